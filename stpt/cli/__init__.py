@@ -1,0 +1,1 @@
+"""The `stpt` command. Heavy imports happen inside the command that needs them."""

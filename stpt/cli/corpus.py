@@ -1,0 +1,40 @@
+"""Stage 1."""
+
+from pathlib import Path
+
+from stpt.cli.arguments import Args, Commands, Parser, command, group, natural, positive
+
+
+def register(commands: Commands) -> None:
+    corpora = group(commands, "corpus", "Stage 1: turn a corpus into data directories.")
+
+    parser = command(corpora, "mini", mini)
+    _add_output(parser)
+    parser.add_argument("--downloads", type=Path, default="downloads", help="where speech is kept")
+    for name, default in (("train", 900), ("dev", 50), ("test", 200)):
+        parser.add_argument(f"--{name}", type=positive, default=default, help="spoken sentences")
+    parser.add_argument("--unlabelled", type=natural, default=300, help="spoken sentences")
+    parser.add_argument("--text_only", type=natural, default=20_000, help="sentence pairs")
+
+    parser = command(corpora, "an4", an4)
+    parser.add_argument("root", type=Path)
+    _add_output(parser)
+
+
+def _add_output(parser: Parser) -> None:
+    parser.add_argument("--out", type=Path, default="data", help="the data directories' parent")
+
+
+def mini(args: Args) -> None:
+    """Synthesise the demo's English-German corpus."""
+    from stpt.corpora.mini import prepare_mini
+
+    sizes = {name: getattr(args, name) for name in ("test", "dev", "train", "unlabelled")}
+    prepare_mini(args.out, args.downloads, sizes, args.text_only)
+
+
+def an4(args: Args) -> None:
+    """CMU AN4."""
+    from stpt.corpora.an4 import prepare_an4
+
+    prepare_an4(args.root, args.out)

@@ -1,0 +1,26 @@
+"""The entry point."""
+
+import os
+from collections.abc import Sequence
+
+from stpt.cli import corpus, inference, prepare, recipe, score, train
+from stpt.cli.arguments import Parser
+from stpt.errors import reporting_errors
+from stpt.progress import configure_logging
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="stpt", description="End-to-end speech translation and recognition.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in (inference, score, recipe, corpus, prepare, train):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    # NumPy's products here are small, and its idle threads would spin on PyTorch's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    args = build_parser().parse_args(argv)
+    configure_logging()
+    with reporting_errors():
+        args.run(args)

@@ -1,0 +1,132 @@
+"""Stages 5 to 11."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stpt.cli.arguments import (
+    Args,
+    Commands,
+    add_config,
+    add_dump,
+    add_jobs,
+    command,
+    jobs,
+    natural,
+    positive,
+)
+
+if TYPE_CHECKING:
+    from stpt.config.decode import DecodeConfig
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "train", train)
+    parser.add_argument("folder", type=Path, metavar="EXPERIMENT")
+    add_config(parser, required=True)
+    add_dump(parser)
+    for name in ("train", "valid", "unlabelled", "text_only"):
+        parser.add_argument(f"--{name}", nargs="*", default=[], metavar="SET")
+    parser.add_argument("--init", type=Path, nargs="*", default=[], help="models to start from")
+    parser.add_argument("--ngpu", type=natural, default=0)
+    parser.add_argument("--nproc", type=positive, default=1, help="processes, without a GPU")
+    parser.add_argument("--check", action="store_true", help="check everything; train nothing")
+
+    parser = command(commands, "check-config", check_config)
+    parser.add_argument("kind", choices=["train", "decode"])
+    add_config(parser)
+
+    parser = command(commands, "average", average)
+    parser.add_argument("folder", type=Path, metavar="EXPERIMENT")
+
+    parser = command(commands, "decode", decode)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--device", help="cpu or cuda; by default, a GPU if there is one")
+    add_config(parser)
+    add_dump(parser, text=False)
+    add_jobs(parser)
+
+    parser = command(commands, "report", report)
+    parser.add_argument("root", type=Path, metavar="EXPDIR")
+    parser.add_argument("decodings", type=Path, nargs="*", metavar="DECODE_DIR")
+    parser.add_argument("--data", type=Path, default="data", help="the data directories' parent")
+    parser.add_argument("--dump", type=Path, help="also sum up what stages 2 to 4 left out")
+    parser.add_argument("--examples", type=natural, default=0, help="outputs to print")
+    parser.add_argument("--as_written", action="store_true", help="WER without normalisation")
+
+    parser = command(commands, "pack", pack)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("out", type=Path)
+    add_config(parser)
+
+
+def train(args: Args) -> None:
+    """Stages 5 to 8: train a model, or resume its training."""
+    from stpt.config.train import TrainConfig
+    from stpt.train.spec import RunSpec
+
+    given = {name: getattr(args, name) for name in RunSpec.model_fields if name != "config"}
+    spec = RunSpec(config=TrainConfig.load(args.config, args.set), **given)
+
+    from stpt.train import launch
+
+    if args.check:
+        launch.Experiment(spec)
+    else:
+        launch.train(spec, args.ngpu, args.nproc)
+
+
+def check_config(args: Args) -> None:
+    """Check a configuration, and print it with every default filled in."""
+    import yaml
+
+    from stpt.config.decode import DecodeConfig
+    from stpt.config.train import TrainConfig
+
+    config = (TrainConfig if args.kind == "train" else DecodeConfig).load(args.config, args.set)
+    print(yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), end="")
+
+
+def average(args: Args) -> None:
+    """Average an experiment's snapshots into EXPERIMENT/model."""
+    from stpt.train import checkpoint
+
+    checkpoint.average(args.folder)
+
+
+def _model_and_settings(args: Args) -> tuple[Path, "DecodeConfig"]:
+    """Without --config, the settings start from the model's own."""
+    from stpt.config.decode import DecodeConfig
+    from stpt.config.description import Description, find_model
+
+    model = find_model(args.model)
+    defaults = {} if args.config else Description.read(model).decode.model_dump()
+    return model, DecodeConfig.load(args.config, args.set, defaults)
+
+
+def decode(args: Args) -> None:
+    """Stage 9: decode sets."""
+    from stpt.data.datadir import DataDir
+    from stpt.decode.stage import SetDecoder
+
+    decoder = SetDecoder(*_model_and_settings(args), args.device)
+    for folder in dict.fromkeys(args.sets):
+        decoder.decode_set(DataDir(folder), args.audio, args.out, jobs(args))
+
+
+def report(args: Args) -> None:
+    """Stage 10: score decoded sets, and write RESULTS.md and results.json."""
+    from stpt.score.results import examples, write_results
+
+    lines = write_results(args.root, args.decodings, args.data, args.dump, not args.as_written)
+    if args.examples and args.decodings:
+        lines += examples(args.decodings[-1], args.data, args.examples)
+    print(*lines, sep="\n")
+
+
+def pack(args: Args) -> None:
+    """Stage 11: write a model and its decoding settings to one relocatable folder."""
+    from stpt.decode import pack
+
+    pack.pack(*_model_and_settings(args), args.out)

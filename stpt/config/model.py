@@ -1,0 +1,126 @@
+"""Architectures. Defaults are the published ones."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from stpt.config.base import Rate, Section
+
+type Convolution = tuple[PositiveInt, PositiveInt, PositiveInt]
+
+
+class LayerConfig(Section):
+    """What the layers of one Transformer stack have in common."""
+
+    width: PositiveInt = 768
+    heads: PositiveInt = 8
+    ffn: PositiveInt = 3072
+    activation: Literal["gelu", "relu"] = "gelu"
+    pre_norm: bool = True
+    """LayerNorm before each sublayer; false puts it after, as in wav2vec 2.0 Base."""
+    dropout: Rate = 0.1
+    attention_dropout: Rate = 0.1
+    activation_dropout: Rate = 0.0
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.width % self.heads or self.width % 2:
+            raise ValueError(f"width {self.width} must be even and a multiple of heads")
+        return self
+
+
+class WaveformConfig(Section):
+    """The convolutional extractor of wav2vec 2.0."""
+
+    type: Literal["waveform"] = "waveform"
+    convolutions: tuple[Convolution, ...] = Field(
+        ((512, 10, 5), *[(512, 3, 2)] * 4, *[(512, 2, 2)] * 2), min_length=1
+    )
+    """Channels, kernel and stride of each layer."""
+    norm: Literal["group", "layer"] = "group"
+    """GroupNorm in the first layer, or LayerNorm in every layer."""
+    bias: bool = False
+    standardise: bool = False
+    """Give each utterance's samples zero mean and unit variance."""
+
+
+class FbankConfig(Section):
+    """80 log-mel bins, then stride-2 convolutions with gated linear units."""
+
+    type: Literal["fbank"] = "fbank"
+    cmvn: Literal["utterance", "global"] = "utterance"
+    layers: PositiveInt = 2
+    channels: PositiveInt = Field(1024, multiple_of=2)
+
+
+class SpeechEncoderConfig(Section):
+    frontend: Annotated[WaveformConfig | FbankConfig, Field(discriminator="type")] = (
+        WaveformConfig()
+    )
+    frontend_grad_scale: NonNegativeFloat = 1.0
+    """Multiplies the front end's gradient; 0 freezes it."""
+    layers: NonNegativeInt = 6
+    layer: LayerConfig | None = None
+    """The layers' own shape and dropout; by default, the rest of the model's."""
+    layerdrop: Rate = 0.0
+    input_dropout: Rate = 0.0
+    scale_features: bool = True
+    """Multiply the projected features by the square root of the width."""
+    position_kernel: PositiveInt = 128
+    position_groups: PositiveInt = 16
+    sinusoids: bool = False
+    """Also add absolute positions, which the papers do not. They help on very little data."""
+
+
+class TextModelConfig(LayerConfig):
+    """What every model has: a decoder, and perhaps token inputs to an encoder."""
+
+    decoder_layers: PositiveInt = 6
+    max_tokens: PositiveInt = 1024
+    """The longest token sequence that is trained on or generated."""
+    positions: Literal["learned", "sinusoidal"] = "sinusoidal"
+    embedding_norm: bool = False
+    tie_embeddings: bool = False
+    """One matrix for the decoder's input and output."""
+
+
+class StptConfig(TextModelConfig):
+    method: Literal["stpt"] = "stpt"
+    positions: Literal["learned", "sinusoidal"] = "learned"
+    embedding_norm: bool = True
+    speech_encoder: SpeechEncoderConfig = SpeechEncoderConfig()
+    shared_layers: PositiveInt = 6
+    shared_layerdrop: Rate = 0.0
+    sharing: Literal["fse", "pse"] = "fse"
+    """Whether SSL and S2P pass through the shared encoder (fse) or stop before it (pse)."""
+    head_projection: bool = False
+    """A linear layer before the phoneme head, as in the authors' translation models."""
+
+    @property
+    def frontend(self) -> WaveformConfig | FbankConfig:
+        return self.speech_encoder.frontend
+
+    @model_validator(mode="after")
+    def _check_speech_encoder(self) -> Self:
+        if (self.speech_encoder.layer or self).width != self.width:
+            raise ValueError("the speech encoder must be as wide as the rest; change width")
+        if self.width % self.speech_encoder.position_groups:
+            raise ValueError("width must be a multiple of speech_encoder.position_groups")
+        return self
+
+
+class S2tConfig(TextModelConfig):
+    """Size s."""
+
+    method: Literal["s2t"] = "s2t"
+    width: PositiveInt = 256
+    heads: PositiveInt = 4
+    ffn: PositiveInt = 2048
+    activation: Literal["gelu", "relu"] = "relu"
+    activation_dropout: Rate = 0.1
+    frontend: FbankConfig = FbankConfig()
+    encoder_layers: PositiveInt = 12
+
+
+type SpeechModelConfig = StptConfig | S2tConfig
+ModelConfig = Annotated[StptConfig | S2tConfig, Field(discriminator="method")]

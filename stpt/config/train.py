@@ -1,0 +1,92 @@
+"""One training run."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from stpt.config.base import Rate, Section
+from stpt.config.model import FbankConfig, ModelConfig
+from stpt.config.subtasks import SpeechSubtask, Subtasks
+
+SUBTASKS_OF = {
+    "stpt": ("t2t", "ssl", "s2p", "s2t", "paired"),
+    "s2t": ("s2t",),
+}
+
+
+class OptimConfig(Section):
+    """AdamW."""
+
+    lr: PositiveFloat = 1e-3
+    """The peak learning rate."""
+    warmup: NonNegativeInt = 10_000
+    schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
+    final_lr: NonNegativeFloat = 1e-6
+    """Where the linear schedule ends."""
+    betas: tuple[Rate, Rate] = (0.9, 0.999)
+    weight_decay: NonNegativeFloat = 0.0
+    clip: PositiveFloat | None = None
+    """The largest gradient norm."""
+
+
+class AverageConfig(Section):
+    """Which validated snapshots are kept, and averaged into the run's model."""
+
+    count: PositiveInt = 10
+    of: Literal["last", "best"] = "last"
+
+
+class RuntimeConfig(Section):
+    """How the run is computed. These may change when it resumes."""
+
+    precision: Literal["auto", "bf16", "float32"] = "auto"
+    """auto: bf16 on a GPU that has it."""
+    compile: bool | None = None
+    """Compile each block, on packs of fixed shape. By default, on a GPU."""
+    pack_seconds: PositiveFloat | None = None
+    """Audio in one forward pass; an update takes as many passes as it needs."""
+    pack_tokens: PositiveInt | None = None
+    """The same for text."""
+    workers: NonNegativeInt | None = None
+    """Loader processes for each GPU."""
+    threads: PositiveInt | None = None
+    log_every: PositiveInt = 100
+    save_minutes: PositiveFloat = 15.0
+    """The checkpoint is also written after every validation."""
+
+
+class TrainConfig(Section):
+    model: ModelConfig
+    subtasks: Subtasks
+    denominator: Literal["shared", "per_subtask"] = "shared"
+    """Divide the summed losses by the sum of all counts, or each by its own."""
+    language_alpha: NonNegativeFloat = 1.0
+    """Each target language is sampled in proportion to its size to this power."""
+    init_parts: tuple[str, ...] | None = None
+    """The parts to take from the initial model; by default, all that it has."""
+    optim: OptimConfig = OptimConfig()
+    max_updates: PositiveInt | None = None
+    max_epochs: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    """Stop after this many validations without a better loss."""
+    valid_every: PositiveInt | None = None
+    """Updates between validations; by default, one epoch."""
+    average: AverageConfig = AverageConfig()
+    seed: NonNegativeInt = 1
+    runtime: RuntimeConfig = RuntimeConfig()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.max_updates is None and self.max_epochs is None:
+            raise ValueError("set max_updates or max_epochs")
+        known = SUBTASKS_OF[self.model.method]
+        if not self.subtasks.active or any(name not in known for name in self.subtasks.active):
+            raise ValueError(f"subtasks: {self.model.method} trains some of {', '.join(known)}")
+        for name, subtask in self.subtasks.active.items():
+            if not isinstance(subtask, SpeechSubtask):
+                continue
+            if subtask.specaugment and not isinstance(self.model.frontend, FbankConfig):
+                raise ValueError(f"subtasks.{name}.specaugment needs the fbank front end")
+            if self.model.method == "s2t" and (subtask.time_mask or subtask.channel_mask):
+                raise ValueError(f"subtasks.{name}: the s2t model is masked by specaugment only")
+        return self

@@ -1,0 +1,1 @@
+"""Corpora in their own layouts, turned into data directories."""

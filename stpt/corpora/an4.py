@@ -1,0 +1,46 @@
+"""CMU AN4, as laid out at github.com/cmusphinx/an4."""
+
+import re
+from pathlib import Path
+
+from stpt.data.datadir import Utterance, audio_entry, write_data_dir
+from stpt.errors import UserError
+from stpt.files import read_parallel
+from stpt.stage import Output
+
+_DEV_SPEAKER_EVERY = 12
+
+
+def prepare_an4(root: Path, data: Path) -> None:
+    """Every twelfth training speaker is held out as the dev set."""
+    if not (root / "etc" / "an4_train.fileids").exists():
+        raise UserError(f"{root} has no etc/an4_train.fileids; set AN4 in db.sh to the corpus")
+    training = _read_split(root, "train")
+    speakers = sorted({str(utterance.speaker) for utterance in training})
+    held_out = set(speakers[::_DEV_SPEAKER_EVERY])
+    sets = {
+        "train": [utterance for utterance in training if utterance.speaker not in held_out],
+        "dev": [utterance for utterance in training if utterance.speaker in held_out],
+        "test": _read_split(root, "test"),
+    }
+    for name, utterances in sets.items():
+        with Output(data / name).writing() as folder:
+            write_data_dir(folder, utterances)
+
+
+def _read_split(root: Path, split: str) -> list[Utterance]:
+    listing, text = (root / "etc" / f"an4_{split}.{kind}" for kind in ("fileids", "transcription"))
+    utterances = []
+    for number, (name, line) in enumerate(read_parallel(listing, text), 1):
+        if not name.strip():
+            continue
+        stem = root / "wav" / name.strip()
+        words, _, key = line.strip().removesuffix(")").rpartition("(")
+        if key.lower() != stem.name.lower():
+            raise UserError(f"{text}:{number} should end in ({stem.name}); fetch the corpus again")
+        flac = stem.with_suffix(".flac")
+        audio = audio_entry(flac if flac.exists() else stem.with_suffix(".wav"))
+        speaker = stem.parent.name
+        transcript = re.sub("</?s>", "", words)
+        utterances.append(Utterance(f"{speaker}-{stem.name}", audio, speaker, transcript))
+    return utterances

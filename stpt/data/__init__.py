@@ -1,0 +1,1 @@
+"""Data directories, audio, stores, sampling and packing."""

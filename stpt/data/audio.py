@@ -1,0 +1,87 @@
+"""Audio from files, pipes and arrays, as 16 kHz mono float32 in [-1, 1]."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from stpt.errors import UserError
+
+RATE = 16_000
+
+
+def is_pipe(entry: str) -> bool:
+    return entry.endswith("|")
+
+
+@contextmanager
+def open_entry(entry: str) -> Iterator[soundfile.SoundFile | None]:
+    """Opens a `wav.scp` value. This is the only place where a pipe is run."""
+    with ExitStack() as stack:
+        path = Path(entry)
+        if is_pipe(entry):
+            output = stack.enter_context(tempfile.NamedTemporaryFile(prefix="stpt-pipe-"))
+            command = ["bash", "-o", "pipefail", "-c", entry[:-1]]
+            done = subprocess.run(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+            )
+            if done.returncode:
+                complaint = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+                raise UserError(f"`{entry}` failed with status {done.returncode}: {complaint}")
+            path = Path(output.name)
+        yield stack.enter_context(open_file(path, entry))
+
+
+@contextmanager
+def open_file(path: Path, name: str | None = None) -> Iterator[soundfile.SoundFile | None]:
+    """Yields None for a file of no bytes, which counts as audio of no length."""
+    if not path.is_file():
+        raise UserError(f"the audio file {path} does not exist; correct the path")
+    if not path.stat().st_size:
+        yield None
+        return
+    try:
+        with soundfile.SoundFile(path) as file:
+            yield file
+    except soundfile.LibsndfileError as error:
+        reason = error.error_string.rstrip(".")
+        raise UserError(f"cannot read {name or path} ({reason}); convert it to WAV") from None
+
+
+def read_span(file: soundfile.SoundFile, start: int, frames: int) -> np.ndarray:
+    """`start` and `frames` count samples at the file's own rate."""
+    if file.tell() != start:
+        file.seek(start)
+    return conform(file.read(frames, dtype="float32"), file.samplerate)
+
+
+def read_audio(path: Path) -> np.ndarray:
+    with open_file(path) as file:
+        return np.zeros(0, np.float32) if file is None else read_span(file, 0, file.frames)
+
+
+def conform(samples: np.ndarray, rate: float) -> np.ndarray:
+    """Takes [samples] or [samples, channels], as floats or as integers of full scale."""
+    if samples.dtype.kind == "i":
+        samples = samples / np.float32(-np.iinfo(samples.dtype).min)
+    if samples.ndim == 2:
+        samples = samples.mean(axis=1)
+    samples = samples.astype(np.float32, copy=False)
+    if not np.isfinite(samples).all():
+        samples = np.nan_to_num(samples, posinf=1.0, neginf=-1.0)
+    return samples if rate == RATE else soxr.resample(samples, rate, RATE)
+
+
+def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
+    return samples if speed == 1 else soxr.resample(samples, RATE * speed, RATE, "MQ")
+
+
+def to_int16(samples: np.ndarray) -> np.ndarray:
+    """Audio that exceeds full scale is turned down, not clipped."""
+    peak = np.abs(samples).max(initial=1.0)
+    return np.rint(samples * (32768 / peak)).clip(-32768, 32767).astype(np.int16)

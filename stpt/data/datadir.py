@@ -1,0 +1,129 @@
+"""Kaldi data directories, the interface between a corpus and the stages."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from stpt.errors import UserError, some
+from stpt.files import read_table, tidy, write_table
+
+
+class Segment(NamedTuple):
+    recording: str
+    start: float = 0.0
+    end: float | None = None
+    """None: the end of the recording."""
+
+
+class DataDir:
+    """`wav.scp` (with `segments` or not) or `feats.scp`; `text`; `text.LANG`; `utt2spk`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.has_audio = (path / "wav.scp").exists()
+        self.listing = path / ("wav.scp" if self.has_audio else "feats.scp")
+        if not self.listing.exists():
+            raise UserError(f"{path} has no wav.scp; name a data directory, or run stage 1 first")
+
+    @cached_property
+    def recordings(self) -> dict[str, str]:
+        recordings = read_table(self.listing)
+        if empty := [key for key, source in recordings.items() if not source]:
+            raise UserError(f"{self.listing}: no audio is named for {some(empty)}; add its path")
+        return recordings
+
+    @cached_property
+    def segments(self) -> dict[str, Segment]:
+        path = self.path / "segments"
+        if not (self.has_audio and path.exists()):
+            return {key: Segment(key) for key in self.recordings}
+        return {key: self._parse_segment(key, value) for key, value in read_table(path).items()}
+
+    def _parse_segment(self, key: str, value: str) -> Segment:
+        where = f"{self.path / 'segments'}: {key}"
+        try:
+            recording, *times = tidy(value).split()
+            start, end = map(float, times)
+        except ValueError:
+            raise UserError(f"{where}: write `id recording start end`, not '{value}'") from None
+        if recording not in self.recordings:
+            raise UserError(f"{where}: add the recording '{recording}' to wav.scp")
+        if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
+            raise UserError(f"{where}: {start} to {end} s is not a span of time; correct it")
+        return Segment(recording, start, None if end == -1 else end)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The order of the rows in everything that is derived from this directory."""
+        if not self.segments:
+            raise UserError(f"{self.path} lists no utterances; check how it was made")
+        return sorted(self.segments)
+
+    @property
+    def audio_files(self) -> list[Path]:
+        """The files that say where the audio is."""
+        return [path for path in (self.listing, self.path / "segments") if path.exists()]
+
+    def text_file(self, language: str, source_language: str) -> Path | None:
+        path = self.path / ("text" if language == source_language else f"text.{language}")
+        return path if path.exists() else None
+
+    def column(self, path: Path | None) -> list[str]:
+        """One tidy value for each id; empty where the file has none."""
+        table = read_table(path) if path else {}
+        if strangers := [key for key in table if key not in self.segments]:
+            raise UserError(
+                f"{path}: {some(strangers)} not found in {self.audio_files[-1]}; "
+                "use the same ids in both, with no spaces in them"
+            )
+        return [tidy(table.get(key, "")) for key in self.ids]
+
+
+@dataclass
+class Utterance:
+    id: str
+    audio: str
+    """A path, or a command that ends in `|`."""
+    speaker: str | None = None
+    transcript: str | None = None
+    translations: dict[str, str] = field(default_factory=dict)
+    segment: Segment | None = None
+
+
+def audio_entry(path: Path) -> str:
+    """A path as `wav.scp` must hold it: absolute, on one line, and never taken for a command."""
+    entry = str(path.absolute())
+    if entry.endswith("|") or entry != entry.strip() or "\n" in entry:
+        raise UserError(f"{entry!r} cannot be listed in wav.scp; rename the file")
+    return entry
+
+
+def write_data_dir(folder: Path, utterances: Iterable[Utterance], listing: str = "wav.scp") -> None:
+    """Fills `folder`. Either every utterance has a segment or none has."""
+    tables: dict[str, dict[str, str]] = defaultdict(dict, {listing: {}})
+    by_speaker = defaultdict(list)
+    for utterance in utterances:
+        key, segment = utterance.id, utterance.segment
+        speaker = "_".join((utterance.speaker or key).split())
+        for name in (key, segment.recording if segment else key):
+            if len(name.split()) != 1:
+                raise UserError(f"the id '{name}' of {utterance.audio} must be one word; rename it")
+        if key in tables["utt2spk"]:
+            raise UserError(f"the id '{key}' is used twice; give each utterance its own")
+        tables["utt2spk"][key] = speaker
+        by_speaker[speaker].append(key)
+        tables[listing][segment.recording if segment else key] = utterance.audio
+        if segment:
+            end = "-1" if segment.end is None else f"{segment.end:.7f}"
+            tables["segments"][key] = f"{segment.recording} {segment.start:.7f} {end}"
+        if utterance.transcript is not None:
+            tables["text"][key] = tidy(utterance.transcript)
+        for language, translation in utterance.translations.items():
+            tables[f"text.{language}"][key] = tidy(translation)
+    tables["spk2utt"] = {speaker: " ".join(sorted(keys)) for speaker, keys in by_speaker.items()}
+    for name, table in tables.items():
+        write_table(folder / name, table)

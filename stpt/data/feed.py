@@ -1,0 +1,148 @@
+"""The packs of one subtask: for any update of a run, or for one pass over the dev sets."""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stpt.data.corpus import Corpus
+from stpt.data.examples import ExampleMaker
+from stpt.data.packing import Example, Pack, Shape, Sizes, make_pack
+from stpt.data.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
+from stpt.errors import UserError
+from stpt.stage import Note
+
+_UPDATES_SAMPLED = 64
+_FITTING_QUANTILE = 0.97
+"""The share of updates whose items fit the planned number of packs; the rest take one more."""
+_ROWS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Share:
+    """One process's part of the work."""
+
+    rank: int = 0
+    world: int = 1
+
+
+def _number(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+class Feed:
+    def __init__(
+        self,
+        name: str,
+        maker: ExampleMaker,
+        corpora: Sequence[Corpus],
+        seed: int,
+        alpha: float = 1.0,
+    ) -> None:
+        self.name, self.maker, self.all_corpora = name, maker, corpora
+        self.seed = (seed, _number(name))
+        usable = [(corpus, sizes) for corpus in corpora if (sizes := maker.sizes(corpus)).any()]
+        if not usable:
+            reasons = [r for c in corpora for r, rows in maker.unusable(c) if rows.any()]
+            cause = f"every item is left out ({', '.join(dict.fromkeys(reasons))})"
+            lack = f"no set has {' and '.join(sorted(maker.settings.needs))}"
+            raise UserError(
+                f"subtasks.{name}: {cause if corpora else lack}; add data or change the subtask"
+            )
+        self.corpora = [corpus for corpus, _ in usable]
+        totals = [int(sizes.sum(dtype=np.int64)) for _, sizes in usable]
+        shares = budget_shares(totals, [corpus.language for corpus in self.corpora], alpha)
+        self.updates_per_epoch = math.ceil(sum(totals) / maker.budget)
+        self.streams = [
+            Stream(sizes, maker.budget * shares[number], (*self.seed, number))
+            for number, (_, sizes) in enumerate(usable)
+        ]
+        self.capacity = np.full(4, np.inf)
+        self.shape: Shape | None = None
+
+    def notes(self) -> Iterator[Note]:
+        for corpus in self.all_corpora:
+            noted = np.False_
+            for reason, rows in self.maker.unusable(corpus):
+                for row in np.flatnonzero(rows & ~noted):
+                    yield Note(corpus.id(row), f"left out of {self.name}: {reason}")
+                noted |= rows
+
+    def plan_packs(self, limit: float, world: int, fixed: bool) -> None:
+        """Chooses a capacity that splits a rank's share into equal packs of at most `limit`."""
+        share = self.maker.budget / world
+        packs = math.ceil(share / limit)
+        if packs == 1 and not fixed:
+            self.capacity, self.shape = np.full(4, np.inf), None
+            return
+        totals = [
+            max(
+                (sizes[hand].sum(axis=0) for hand in deal(sizes[:, 1:].sum(axis=1), world)),
+                key=lambda total: total[1:].sum(),
+            )
+            for sizes in map(self._footprints, range(_UPDATES_SAMPLED))
+        ]
+        longest = self._longest()
+        typical = np.quantile(totals, _FITTING_QUANTILE, axis=0) / packs
+        # Several packs cannot all be filled to the brim.
+        slack = np.mean(totals, axis=0) / max(1, np.mean(totals, axis=0)[0]) * (packs > 1)
+        capacity = np.maximum(np.ceil(typical + slack).astype(int), longest)
+        self.capacity = np.maximum(1, capacity)
+        self.shape = Shape(Sizes(*capacity.tolist()), Sizes(*longest.tolist())) if fixed else None
+
+    def _footprints(self, update: int) -> np.ndarray:
+        parts = [
+            self.maker.footprints(corpus, np.array([row for _, row in stream.take(update)], int))
+            for corpus, stream in zip(self.corpora, self.streams, strict=True)
+        ]
+        return np.concatenate(parts)
+
+    def _longest(self) -> np.ndarray:
+        longest = np.zeros(4, np.int64)
+        for corpus, stream in zip(self.corpora, self.streams, strict=True):
+            for start in range(0, len(stream.sizes), _ROWS_AT_ONCE):
+                rows = start + np.flatnonzero(stream.sizes[start : start + _ROWS_AT_ONCE])
+                worst = self.maker.footprints(corpus, rows, worst=True)
+                longest = np.maximum(longest, worst.max(axis=0, initial=0))
+        return longest
+
+    def packs(self, update: int, share: Share) -> list[Pack]:
+        items = [
+            (number, epoch, row)
+            for number, stream in enumerate(self.streams)
+            for epoch, row in stream.take(update)
+        ]
+        sizes = np.array([self.streams[number].sizes[row] for number, _, row in items], int)
+        examples = [self._make(*items[item]) for item in deal(sizes, share.world)[share.rank]]
+        if not examples:
+            return []
+        groups = [list(range(len(examples)))]
+        if np.isfinite(self.capacity).all():
+            groups = fill_packs(np.array([example.sizes for example in examples]), self.capacity)
+        return [self._pack([examples[item] for item in group], update) for group in groups]
+
+    def single_pass(self, limit: float) -> list[tuple[int, np.ndarray]]:
+        """Every usable row once, as (corpus, rows) batches for `batch`."""
+        batches = []
+        for number, stream in enumerate(self.streams):
+            rows = np.flatnonzero(stream.sizes)
+            batches += [(number, rows[part]) for part in batch_by_size(stream.sizes[rows], limit)]
+        return batches
+
+    def batch(self, number: int, rows: np.ndarray, swap_audio: bool = False) -> Pack:
+        """With `swap_audio`, each target gets its neighbour's speech."""
+        examples = [self._make(number, 0, row) for row in rows.tolist()]
+        if swap_audio:
+            neighbours = zip(examples, examples[1:] + examples[:1], strict=True)
+            examples = [replace(own, signal=other.signal) for own, other in neighbours]
+        return self._pack(examples, update=0)
+
+    def _make(self, number: int, epoch: int, row: int) -> Example:
+        rng = np.random.default_rng([*self.seed, number, epoch, row])
+        return self.maker.make(self.corpora[number], row, rng)
+
+    def _pack(self, examples: list[Example], update: int) -> Pack:
+        settings, features = self.maker.settings, self.maker.features
+        return make_pack(examples, settings, features, self.shape, (*self.seed, update))

@@ -1,0 +1,53 @@
+"""Masks over one utterance. They never depend on the other utterances of a batch."""
+
+import numpy as np
+
+from stpt.config.subtasks import SpecAugment
+
+POLICIES = {
+    name: SpecAugment(
+        frequency_masks=masks,
+        frequency_width=bins,
+        time_masks=masks,
+        time_width=frames,
+        time_share=share,
+    )
+    for name, masks, bins, frames, share in [
+        ("lb", 1, 27, 100, 1.0),
+        ("ld", 2, 27, 100, 1.0),
+        ("sm", 2, 15, 70, 0.2),
+        ("ss", 2, 27, 70, 0.2),
+    ]
+}
+
+
+def span_mask(
+    size: int, share: float, span: int, rng: np.random.Generator, min_spans: int = 0
+) -> np.ndarray:
+    """About `share * size / span` spans at distinct starts. They may overlap."""
+    mask = np.zeros(size, bool)
+    if share:
+        places = max(1, size - span)
+        count = min(places, max(min_spans, int(share * size / span + rng.random())))
+        starts = rng.choice(places, count, replace=False)
+        mask[np.minimum(starts[:, None] + np.arange(span), size - 1)] = True
+    return mask
+
+
+def specaugment(
+    features: np.ndarray, policy: str | SpecAugment, rng: np.random.Generator
+) -> np.ndarray:
+    """Fills random bands and stretches with the mean of `features`."""
+    if isinstance(policy, str):
+        policy = POLICIES[policy]
+    masked, fill = features.copy(), features.mean()
+    time_width = min(policy.time_width, int(policy.time_share * len(features)))
+    for view, count, limit in (
+        (masked.T, policy.frequency_masks, policy.frequency_width),
+        (masked, policy.time_masks, time_width),
+    ):
+        for _ in range(count if limit else 0):
+            width = rng.integers(limit)
+            start = rng.integers(len(view) - width)
+            view[start : start + width] = fill
+    return masked

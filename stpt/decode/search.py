@@ -1,0 +1,68 @@
+"""From signals to hypotheses: batching, the encoder, and the search."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+
+from stpt.config.decode import DecodeConfig
+from stpt.data.audio import RATE
+from stpt.data.parcel import Parcel
+from stpt.data.sampling import batch_by_size
+from stpt.decode.beam import Hypothesis, beam_search
+from stpt.decode.cache import IncrementalDecoder
+from stpt.device import autocast, has_bf16
+from stpt.models.base import SpeechModel
+from stpt.nn.packed import Layout
+
+_BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
+_ENCODER_SECONDS = {"cpu": 40, "cuda": 600}
+"""Audio in one pass of the encoder, whose first layers take far more memory than its output."""
+_SHORTEST_SECONDS = 2
+"""A shorter clip's beams take as much room as those of one this long."""
+
+
+class Search:
+    def __init__(self, model: SpeechModel, config: DecodeConfig, device: torch.device) -> None:
+        self.model, self.config, self.device = model.to(device).eval(), config, device
+        self.features, self.bf16 = model.features, has_bf16(device)
+
+    def __call__(
+        self, lengths: np.ndarray, load: Callable[[int], np.ndarray], language: str
+    ) -> Iterator[tuple[int, list[Hypothesis]]]:
+        """Yields each item's number and hypotheses, longest item first.
+
+        `lengths` are in samples, and `load(item)` gives an item's signal (see `Features`).
+        """
+        prefix = self.model.vocabulary.prefix(language)
+        budget = RATE * (self.config.batch_seconds or _BATCH_SECONDS[self.device.type])
+        for batch in batch_by_size(np.maximum(lengths, _SHORTEST_SECONDS * RATE), budget):
+            items = batch.tolist()
+            found = self._search([load(item) for item in items], lengths[batch] / RATE, prefix)
+            yield from zip(items, found, strict=True)
+
+    @torch.inference_mode()
+    def _search(
+        self, signals: Sequence[np.ndarray], seconds: np.ndarray, prefix: list[int]
+    ) -> list[list[Hypothesis]]:
+        config, decoder = self.config, self.model.decoder
+        limits = [config.max_tokens + int(config.max_tokens_per_second * s) for s in seconds]
+        max_tokens = [max(len(prefix), min(limit, decoder.max_tokens - 1)) for limit in limits]
+        min_tokens = [max(1, int(config.min_tokens_per_second * s)) for s in seconds]
+        with autocast(self.device, self.bf16):
+            memory = self._encode(signals, seconds)
+            scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), 1.0)]
+            return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty)
+
+    def _encode(
+        self, signals: Sequence[np.ndarray], seconds: np.ndarray
+    ) -> tuple[torch.Tensor, Layout]:
+        passes = np.cumsum(seconds) // _ENCODER_SECONDS[self.device.type]
+        states, layouts = [], []
+        for number in np.unique(passes):
+            speech = self.features.pack([signals[i] for i in np.flatnonzero(passes == number)])
+            encoded, layout = self.model.encode(Parcel(speech).open(self.device))
+            states.append(encoded)
+            layouts.append(layout)
+        sizes = [size for layout in layouts for size in layout.lengths]
+        return torch.cat(states), Parcel(Layout.of(sizes)).open(self.device)

@@ -1,0 +1,128 @@
+"""Reading text files, and writing any file so that it is either whole or absent."""
+
+import gzip
+import hashlib
+import json
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from stpt.errors import UserError
+
+_INVISIBLE = re.compile("[\u200b\ufeff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Lines of a UTF-8 file, plain or gzip. Only a line feed ends a line."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
+            for line in file:
+                yield line.rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (EOFError, gzip.BadGzipFile):
+        raise UserError(f"{path} is not a whole gzip file; fetch it again") from None
+
+
+def tidy(sentence: str) -> str:
+    """Composed accents, single spaces and no control characters."""
+    if not (sentence.isascii() and sentence.isprintable()):
+        sentence = _CONTROL.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", sentence)))
+    return " ".join(sentence.split())
+
+
+def read_parallel(*paths: Path) -> Iterator[tuple[str, ...]]:
+    """Lines of files that are parallel by line. Extra blank lines at the end are ignored."""
+    for row in zip_longest(*map(read_lines, paths)):
+        if None not in row:
+            yield row
+        elif any(line and line.strip() for line in row):
+            counts = ", ".join(f"{p} has {sum(1 for _ in read_lines(p))}" for p in paths)
+            raise UserError(f"parallel files need the same number of lines, but {counts}")
+
+
+def read_table(path: Path) -> dict[str, str]:
+    """An `id value` file, as Kaldi has them. A value may be empty."""
+    table: dict[str, str] = {}
+    for number, line in enumerate(read_lines(path), 1):
+        fields = line.split(maxsplit=1)
+        if not fields:
+            continue
+        key = tidy(fields[0])
+        if key in table:
+            raise UserError(f"{path}:{number}: the id '{key}' is repeated; give each line its own")
+        table[key] = fields[1].strip() if len(fields) > 1 else ""
+    return table
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def write_table(path: Path, table: dict[str, str]) -> None:
+    """Code-point order is the byte order of UTF-8, which is how `LC_ALL=C sort` orders ids."""
+    write_lines(path, (f"{key} {table[key]}".rstrip() for key in sorted(table)))
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON ({error}); restore or remake it") from None
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_lines(path, [json.dumps(value, indent=1, ensure_ascii=False)])
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary name for a file or folder, which becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield temporary
+        publish(temporary, path)
+    finally:
+        remove(temporary)
+
+
+def publish(finished: Path, path: Path) -> None:
+    """Moves a file or folder into place, once its contents are on the disk."""
+    for file in filter(Path.is_file, [finished, *finished.rglob("*")]):
+        with file.open("rb") as opened:
+            os.fsync(opened.fileno())
+    previous = path.with_name(f".{path.name}.old")
+    if finished.is_dir() and path.is_dir():
+        remove(previous)
+        path.rename(previous)
+    finished.replace(path)
+    remove(previous)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of the contents of each path and the JSON form of everything else."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        else:
+            total.update(json.dumps(part, sort_keys=True).encode())
+    return total.hexdigest()[:16]

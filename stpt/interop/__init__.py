@@ -1,0 +1,1 @@
+"""Weights and manifests of other toolkits."""

@@ -1,0 +1,132 @@
+"""STPT: unified speech-text pre-training (Tang et al., 2022, arXiv 2204.05409)."""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stpt.config.model import StptConfig
+from stpt.config.subtasks import Paired, S2p, S2t, Ssl, T2t
+from stpt.data.packing import Pack
+from stpt.models.base import Loss, SpeechModel
+from stpt.nn.decoder import Decoder
+from stpt.nn.dropout import scale_gradient
+from stpt.nn.embedding import TokenInput
+from stpt.nn.losses import CrossAttentiveRegularisation, GuidedCrossEntropy, MaskedDivergence
+from stpt.nn.packed import Layout, Masks, Speech, Tokens
+from stpt.nn.speech_encoder import SpeechEncoder
+from stpt.nn.transformer import Stack
+from stpt.text.vocabulary import Vocabulary
+
+type Rng = np.random.Generator | None
+
+
+class Stpt(SpeechModel):
+    config: StptConfig
+
+    def __init__(self, config: StptConfig, vocabulary: Vocabulary) -> None:
+        super().__init__(config, vocabulary)
+        self.speech_encoder = SpeechEncoder(config.speech_encoder, config)
+        self.phoneme_input = TokenInput(config, len(vocabulary.phonemes))
+        self.shared_encoder = Stack(config, config.shared_layers, config.shared_layerdrop)
+        self.decoder = Decoder(config, len(vocabulary.pieces))
+        self.phoneme_head = (
+            nn.Linear(config.width, config.width) if config.head_projection else nn.Identity()
+        )
+        self.masked_divergence = MaskedDivergence()
+        self.guided_cross_entropy = GuidedCrossEntropy()
+        self.regularisation = CrossAttentiveRegularisation()
+
+    def t2t(self, pack: Pack, settings: T2t) -> Loss:
+        text = self.encode_phonemes(pack.source, np.random.default_rng(pack.seed))
+        return self.decoder_loss(pack, (text, pack.source.layout), settings)
+
+    def ssl(self, pack: Pack, settings: Ssl) -> Loss:
+        rng, frames = np.random.default_rng(pack.seed), pack.speech.frames
+        features = self.speech_encoder.features(pack.speech)
+        with torch.no_grad():
+            clean = self.phoneme_states(features, frames, None, rng, residual_dropout=False)
+        masked = self.phoneme_states(features, frames, pack.masks, rng, residual_dropout=False)
+        phonemes = self.phoneme_input.table.weight.detach()
+        loss, agreed, perplexity = self.masked_divergence(clean, masked, phonemes, pack.masks.time)
+        return Loss(loss, {"acc": agreed / pack.masks.count, "perplexity": perplexity})
+
+    def s2p(self, pack: Pack, settings: S2p) -> Loss:
+        features, rng = self.speech_encoder.features(pack.speech), np.random.default_rng(pack.seed)
+        states = self.phoneme_states(features, pack.speech.frames, pack.masks, rng)
+        loss, correct = self.cross_entropy(states, self.phoneme_input.table.weight, pack.labels)
+        return Loss(loss, {"acc": correct / pack.speech.count})
+
+    def s2t(self, pack: Pack, settings: S2t) -> Loss:
+        speech = self.encode_speech(pack.speech, pack.masks, np.random.default_rng(pack.seed))
+        return self.decoder_loss(pack, (speech, pack.speech.frames), settings)
+
+    def paired(self, pack: Pack, settings: Paired) -> Loss:
+        rng, target = np.random.default_rng(pack.seed), pack.target
+        frames, tokens = pack.speech.frames, pack.source.layout
+        speech = self.encode_speech(pack.speech, pack.masks, rng, close=False)
+        text = self.encode_phonemes(pack.source, rng, close=False)
+
+        def decode(encoded: Tensor, layout: Layout) -> Tensor:
+            memory = scale_gradient(self.shared_encoder.close(encoded), settings.encoder_grad_scale)
+            return self.decoder(target, (memory, layout))
+
+        speech_loss, text_loss, correct = self.guided_cross_entropy(
+            decode(speech, frames),
+            decode(text, tokens),
+            self.decoder.output_weight,
+            target.gold,
+            pack.has_source[target.layout.sequence],
+            settings.kd,
+            settings.label_smoothing,
+        )
+        loss, sums = speech_loss + text_loss, {"speech_loss": speech_loss, "acc": correct}
+        if settings.car:
+            counted = pack.has_source[frames.sequence]
+            sums["car"] = self.regularisation(speech, frames, text, tokens, counted)
+            loss = loss + settings.car * sums["car"]
+        return Loss(loss, {key: total / target.count for key, total in sums.items()})
+
+    def count(self, subtask: str, pack: Pack) -> int:
+        if subtask == "ssl":
+            return pack.masks.count
+        if subtask == "s2p":
+            return pack.speech.count
+        return pack.target.count * (2 if subtask == "paired" else 1)
+
+    def idle_parts(self, subtasks: Collection[str]) -> set[str]:
+        users = {
+            "speech_encoder": {"ssl", "s2p", "s2t", "paired"},
+            "phoneme_head": {"ssl", "s2p"},
+            "phoneme_input": {"t2t", "s2p", "paired"},
+            "decoder": {"t2t", "s2t", "paired"},
+        }
+        return {part for part, names in users.items() if names.isdisjoint(subtasks)}
+
+    def encode(self, speech: Speech) -> tuple[Tensor, Layout]:
+        return self.encode_speech(speech), speech.frames
+
+    def encode_speech(
+        self, speech: Speech, masks: Masks | None = None, rng: Rng = None, close: bool = True
+    ) -> Tensor:
+        x = self.speech_encoder(self.speech_encoder.features(speech), speech.frames, masks, rng)
+        return self.shared_encoder(x, speech.frames, rng=rng, close=close)
+
+    def encode_phonemes(self, source: Tokens, rng: Rng = None, close: bool = True) -> Tensor:
+        x = self.phoneme_input(source.ids, source.layout.position)
+        return self.shared_encoder(x, source.layout, rng=rng, close=close)
+
+    def phoneme_states(
+        self,
+        features: Tensor,
+        frames: Layout,
+        masks: Masks | None = None,
+        rng: Rng = None,
+        residual_dropout: bool = True,
+    ) -> Tensor:
+        """Their dot products with the phoneme embeddings are the logits of SSL and S2P."""
+        x = self.speech_encoder(features, frames, masks, rng, residual_dropout)
+        if self.config.sharing == "fse":
+            x = self.shared_encoder(x, frames, rng=rng)
+        return self.phoneme_head(x)

@@ -1,0 +1,134 @@
+"""A stage's output folder: made in shards, published by rename, and remade only when stale."""
+
+import glob
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stpt.errors import UserError
+from stpt.files import (
+    digest,
+    publish,
+    read_json,
+    read_lines,
+    remove,
+    replacing,
+    write_json,
+    write_lines,
+)
+
+log = logging.getLogger(__name__)
+
+STAMP = "stamp.json"
+NOTES = "notes.tsv"
+
+
+class Note(NamedTuple):
+    """Why an utterance was left out or repaired."""
+
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """With `number` (from 1), do that shard alone; without, do what is missing and merge."""
+
+    count: int = 1
+    number: int | None = None
+
+
+@dataclass(frozen=True)
+class Shard:
+    folder: Path
+    index: int
+    count: int
+
+    def select[T](self, items: Sequence[T]) -> Sequence[T]:
+        """This shard's contiguous part of `items`."""
+        size = len(items)
+        return items[size * self.index // self.count : size * (self.index + 1) // self.count]
+
+
+class Output:
+    """The folder `path`, which is a function of `inputs` (see `digest`)."""
+
+    def __init__(self, path: Path, *inputs: Any) -> None:
+        self.path = path
+        self.inputs = digest(*inputs)
+        if path.is_dir() and any(path.iterdir()) and not (path / STAMP).exists():
+            raise UserError(f"{path} holds files that stpt did not write; choose another folder")
+
+    @property
+    def is_current(self) -> bool:
+        stamp = self.path / STAMP
+        return stamp.exists() and read_json(stamp)["inputs"] == self.inputs
+
+    @contextmanager
+    def writing(self, **facts: Any) -> Iterator[Path]:
+        """Yields an empty folder to fill."""
+        with replacing(self.path) as folder:
+            folder.mkdir()
+            yield folder
+            write_json(folder / STAMP, {"inputs": self.inputs, **facts})
+
+    def build(
+        self,
+        jobs: Jobs,
+        make: Callable[[Shard], Iterable[Note]],
+        merge: Callable[[list[Path], Path], dict[str, Any]],
+    ) -> None:
+        """`make` fills one shard; `merge` joins them all and returns facts for the stamp."""
+        if self.is_current:
+            log.info("%s is up to date", self.path)
+            return
+        work = self.path.with_name(f".{self.path.name}.{self.inputs}.{jobs.count}.partial")
+        folders = [work / f"shard.{index + 1}" for index in range(jobs.count)]
+        for index, folder in enumerate(folders):
+            if jobs.number in (None, index + 1) and not folder.exists():
+                with replacing(folder) as temporary:
+                    temporary.mkdir()
+                    write_notes(temporary, list(make(Shard(temporary, index, jobs.count))))
+        if jobs.number is not None:
+            return
+        write_notes(work, (note for folder in folders for note in read_notes(folder)))
+        write_json(work / STAMP, {"inputs": self.inputs, **merge(folders, work)})
+        publish(work, self.path)
+        for folder in folders:
+            _remove_merged(self.path / folder.name)
+        for abandoned in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'?' * 16}.*"):
+            remove(abandoned)
+        log_notes(self.path)
+
+
+def _remove_merged(shard: Path) -> None:
+    """Drops a shard's files that now stand, merged, one level up."""
+    for file in list(shard.iterdir()):
+        if (shard.parent / file.name).exists():
+            remove(file)
+    if not any(shard.iterdir()):
+        shard.rmdir()
+
+
+def read_stamp(folder: Path, stage: int) -> dict[str, Any]:
+    """The facts that `stage` recorded about its output `folder`."""
+    if not (folder / STAMP).exists():
+        raise UserError(f"{folder} has not been made; run stage {stage} first")
+    return read_json(folder / STAMP)
+
+
+def write_notes(folder: Path, notes: Iterable[Note]) -> None:
+    write_lines(folder / NOTES, map("\t".join, notes))
+
+
+def read_notes(folder: Path) -> Iterator[Note]:
+    return (Note(*line.split("\t", 1)) for line in read_lines(folder / NOTES))
+
+
+def log_notes(folder: Path) -> None:
+    for reason, count in Counter(note.reason for note in read_notes(folder)).most_common():
+        log.info("%s: %d × %s", folder / NOTES, count, reason)

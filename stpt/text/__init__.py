@@ -1,0 +1,1 @@
+"""Normalisation, phonemes, subwords and noise."""

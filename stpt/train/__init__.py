@@ -1,0 +1,1 @@
+"""The ESPnet task, the trainer and what they store."""

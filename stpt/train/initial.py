@@ -1,0 +1,71 @@
+"""The weights that a run takes over from earlier models. A mismatch is refused, never skipped."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from stpt.config.description import WEIGHTS, Description, find_model
+from stpt.config.train import TrainConfig
+from stpt.errors import UserError, suggest
+from stpt.models.base import Model
+from stpt.models.folder import Weights, check_weights, part_of, read_tensors
+from stpt.text.vocabulary import Vocabulary
+
+_SPEECH_PARTS = {"speech_encoder", "encoder"}
+_SYMBOLS_OF = {"decoder": "pieces", "source_input": "pieces", "phoneme_input": "phonemes"}
+_SHAPELESS = {"heads", "activation", "pre_norm"}
+_SHAPELESS_SPEECH = {"scale_features", "sinusoids", "convolutions", "standardise", "cmvn"}
+"""Settings that change what weights mean without changing their shapes."""
+
+
+def inherited_weights(model: Model, config: TrainConfig, sources: tuple[Path, ...]) -> Weights:
+    """Where several `sources` have a part, the last one's counts."""
+    own_parts = set(map(part_of, model.state_dict()))
+    for part in set(config.init_parts or ()) - own_parts:
+        raise UserError(f"init_parts: the model has no '{part}'; {suggest(part, own_parts)}")
+    inherited: Weights = {}
+    for folder in map(find_model, sources):
+        description, (weights, _) = Description.read(folder), read_tensors(folder / WEIGHTS)
+        parts = set(map(part_of, weights)) - set(description.untrained)
+        parts &= set(config.init_parts or own_parts)
+        if parts & _SPEECH_PARTS and "cmvn" in own_parts:
+            parts.add("cmvn")
+        if not parts:
+            raise UserError(f"{folder} has no trained part that this run takes; name another model")
+        _check_symbols(model.vocabulary, folder, parts)
+        check_weights(model, weights, parts, folder)
+        _check_settings(description, config, parts, folder)
+        inherited |= {key: weight for key, weight in weights.items() if part_of(key) in parts}
+    if sources and (absent := set(config.init_parts or ()) - set(map(part_of, inherited))):
+        raise UserError(f"{sources[-1]} has no trained {absent.pop()}; change init_parts")
+    return inherited
+
+
+def _check_symbols(vocabulary: Vocabulary, folder: Path, parts: set[str]) -> None:
+    theirs = Vocabulary.load(folder)
+    for part in sorted(parts & _SYMBOLS_OF.keys()):
+        if getattr(theirs, _SYMBOLS_OF[part]) != getattr(vocabulary, _SYMBOLS_OF[part]):
+            raise UserError(
+                f"the {part} of {folder} has another vocabulary; train that model again, "
+                "or leave the part out of init_parts"
+            )
+
+
+def _check_settings(there: Description, here: TrainConfig, parts: set[str], folder: Path) -> None:
+    names = _SHAPELESS | (_SHAPELESS_SPEECH if parts & _SPEECH_PARTS else set())
+    theirs, ours = (dict(flatten(each.model.model_dump(mode="json"))) for each in (there, here))
+    for key in sorted(theirs.keys() & ours.keys()):
+        if part_of(key) in _SPEECH_PARTS - parts or key.rpartition(".")[2] not in names:
+            continue
+        if theirs[key] != ours[key]:
+            raise UserError(
+                f"model.{key} is {theirs[key]} in {folder} and {ours[key]} here; make them equal"
+            )
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,97 @@
+"""ESPnet iterator factories that deliver whole updates, made ahead in worker processes."""
+
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from espnet2.iterators.abs_iter_factory import AbsIterFactory
+from torch.utils.data import DataLoader, Dataset
+
+from stpt.data.feed import Feed, Share
+from stpt.data.packing import Pack
+from stpt.data.parcel import Parcel
+from stpt.errors import STOP_SIGNALS, UserError
+from stpt.train.runtime import Runtime
+
+type Packs = list[tuple[str, Pack]]
+
+
+class _Parcels(Dataset[Parcel[Packs] | UserError]):
+    def __init__(self, make: Callable[[int], Packs]) -> None:
+        self.make = make
+
+    def __getitem__(self, number: int) -> Parcel[Packs] | UserError:
+        try:
+            return Parcel(self.make(number))
+        except UserError as error:
+            return error  # Raised in a worker, it would come back wrapped in a traceback.
+
+
+def _ignore_stop_signals(worker: int) -> None:
+    """Slurm signals every process of a job; workers must outlive the trainer's last update."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _unchanged(parcel: Any) -> Any:
+    return parcel
+
+
+def _load(
+    make: Callable[[int], Packs], numbers: Sequence[int], runtime: Runtime
+) -> Iterator[Packs]:
+    loader = DataLoader(
+        _Parcels(make),
+        batch_size=None,
+        sampler=numbers,
+        num_workers=runtime.workers,
+        collate_fn=_unchanged,
+        pin_memory=runtime.device.type == "cuda",
+        worker_init_fn=_ignore_stop_signals,
+        generator=torch.Generator(),
+    )
+    for parcel in loader:
+        if isinstance(parcel, UserError):
+            raise parcel
+        yield parcel.open(runtime.device)
+
+
+class UpdateFactory(AbsIterFactory):
+    def __init__(self, feeds: dict[str, Feed], total: int, runtime: Runtime, share: Share) -> None:
+        self.feeds, self.total, self.runtime, self.share = feeds, total, runtime, share
+        for feed in feeds.values():
+            feed.plan_packs(runtime.pack_limit(feed), share.world, fixed=runtime.compile)
+
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:
+        """Every update from number `epoch` on. Subtasks finish their epochs at different times,
+        so the stream has no epoch boundaries of its own."""
+        return _load(self.packs, range(epoch, self.total), self.runtime)
+
+    def packs(self, update: int) -> Packs:
+        return [
+            (name, pack)
+            for name, feed in self.feeds.items()
+            for pack in feed.packs(update, self.share)
+        ]
+
+
+class ValidationFactory(AbsIterFactory):
+    def __init__(self, feeds: dict[str, Feed], runtime: Runtime, share: Share) -> None:
+        self.feeds, self.runtime = feeds, runtime
+        self.batches = [
+            (name, batch)
+            for name, feed in feeds.items()
+            for batch in feed.single_pass(runtime.pack_limit(feed))
+        ][share.rank :: share.world]
+
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:
+        return _load(self.packs, range(len(self.batches)), self.runtime)
+
+    def packs(self, number: int) -> Packs:
+        """One pack; for `s2t`, also a control with the same targets and the wrong audio."""
+        name, batch = self.batches[number]
+        packs = [(name, self.feeds[name].batch(*batch))]
+        if name == "s2t" and len(batch[1]) > 1:
+            packs.append((name, self.feeds[name].batch(*batch, swap_audio=True)))
+        return packs

@@ -1,0 +1,73 @@
+"""Precision, compilation and pack sizes: how a run is computed, apart from what it computes."""
+
+import os
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import nn
+
+from stpt.config.subtasks import SpeechSubtask
+from stpt.config.train import RuntimeConfig
+from stpt.data.audio import RATE
+from stpt.data.feed import Feed
+from stpt.device import has_bf16
+from stpt.errors import UserError
+from stpt.nn.packed import Block
+
+_PACK_SECONDS = {"cpu": 120, "cuda": 200}
+_PACK_TOKENS = {"cpu": 4096, "cuda": 16_384}
+_MAX_WORKERS = 8
+_VARIANTS_OF_A_BLOCK = 64
+"""Each subtask gives a block its own shapes, and SSL calls it with and without gradients."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    bf16: bool
+    compile: bool
+    pack_seconds: float
+    pack_tokens: int
+    workers: int
+    threads: int
+
+    @classmethod
+    def resolve(cls, config: RuntimeConfig, device: torch.device) -> Self:
+        on_gpu = device.type == "cuda"
+        if on_gpu and config.precision == "bf16" and not has_bf16(device):
+            raise UserError("this GPU has no bf16; set runtime.precision to auto")
+        cores = max(1, _available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        workers = min(_MAX_WORKERS, cores - 1) if on_gpu else 0
+        workers = workers if config.workers is None else config.workers
+        return cls(
+            device=device,
+            bf16=has_bf16(device) if config.precision == "auto" else config.precision == "bf16",
+            compile=on_gpu if config.compile is None else config.compile,
+            pack_seconds=config.pack_seconds or _PACK_SECONDS[device.type],
+            pack_tokens=config.pack_tokens or _PACK_TOKENS[device.type],
+            workers=workers,
+            threads=config.threads or max(1, min(torch.get_num_threads(), cores - workers)),
+        )
+
+    def pack_limit(self, feed: Feed) -> float:
+        is_speech = isinstance(feed.maker.settings, SpeechSubtask)
+        return self.pack_seconds * RATE if is_speech else self.pack_tokens
+
+    def accelerate(self, model: nn.Module) -> None:
+        """Blocks are compiled in place: keys stay the same, and equal layers share their code."""
+        torch.set_num_threads(self.threads)
+        if self.compile:
+            torch._dynamo.config.recompile_limit = _VARIANTS_OF_A_BLOCK
+            for module in model.modules():
+                if isinstance(module, Block):
+                    module.compile(fullgraph=True, dynamic=False)
+
+    def __str__(self) -> str:
+        precision = "bf16" if self.bf16 else "float32"
+        return f"{self.device.type}, {precision}, {'compiled' if self.compile else 'eager'}"
+
+
+def _available_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)  # macOS has none.
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+import torch
+import toy
+from hypothesis import settings
+
+from stpt.train import launch
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real corpora and of the authors' reference outputs."""
+    folder = os.environ.get("STPT_TEST_DATA")
+    if not folder:
+        pytest.skip("set STPT_TEST_DATA to a folder with data/ and reference/")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """The toy corpus, through stage 4."""
+    root = tmp_path_factory.mktemp("toy")
+    toy.write_corpus(root)
+    return toy.prepare(root)
+
+
+@pytest.fixture(scope="session")
+def trained(prepared, tmp_path_factory):
+    """An experiment whose model has learnt a little of the toy corpus."""
+    folder = tmp_path_factory.mktemp("exp") / "trained"
+    settings = "max_updates=80 valid_every=80 subtasks.s2t.seconds=8"
+    launch.train(toy.spec(prepared, folder, toy.S2T, {"s2t": {"seconds": 8}}, settings))
+    return folder

@@ -1,0 +1,129 @@
+"""Logits, losses, gradients and beams against the authors' code: alone, packed, and with filler."""
+
+import numpy as np
+import pytest
+import torch
+from references import GROUPS, Reference, close
+
+from stpt.align.labels import frame_labels
+from stpt.config.subtasks import Paired, S2p, S2t, Ssl, T2t
+from stpt.data.fbank import fbank
+from stpt.data.packing import Shape, Sizes, make_pack
+
+SETTINGS = {
+    "t2t": T2t(tokens=1),
+    "ssl": Ssl(seconds=1),
+    "s2p": S2p(seconds=1),
+    "s2t": S2t(seconds=1),
+}
+ROOMY = Shape(capacity=Sizes(5, 700, 60, 40), longest=Sizes(1, 300, 20, 12))
+
+each_group = pytest.mark.parametrize("group", GROUPS, ids=str)
+each_shape = pytest.mark.parametrize("shape", [None, ROOMY], ids=["tight", "fixed"])
+
+
+def joint_example(reference, number, subtask):
+    example = reference.example(number, source=reference.get(number, "phonemes"))
+    if subtask == "ssl":
+        example.time_mask = reference.get(number, "ssl.mask")
+    if subtask == "s2p":
+        ends = reference.get(number, "s2p.end_fractions")
+        example.labels = frame_labels(example.source[:-1], ends, example.frames)
+        assert example.labels.tolist() == reference.get(number, "s2p.labels").tolist()
+    return example
+
+
+def joint_logits(model, subtask, pack):
+    frames = pack.speech.frames
+    if subtask in ("ssl", "s2p"):
+        features = model.speech_encoder.features(pack.speech)
+        states = model.phoneme_states(features, frames, pack.masks)
+        return states @ model.phoneme_input.table.weight.T
+    if subtask == "t2t":
+        memory = model.encode_phonemes(pack.source), pack.source.layout
+    else:
+        memory = model.encode(pack.speech)
+    return model.decoder.logits(model.decoder(pack.target, memory))
+
+
+@each_group
+@each_shape
+@pytest.mark.parametrize("subtask", SETTINGS)
+@pytest.mark.parametrize("name", ["stpt_joint_fse", "stpt_joint_pse"])
+def test_joint_pretraining(shared, name, subtask, group, shape):
+    reference = Reference(shared, name)
+    model = reference.model
+    # The authors' code ran in evaluation mode, in which its extractor gets no gradient.
+    model.speech_encoder.frontend.requires_grad_(False)
+    examples = [joint_example(reference, number, subtask) for number in group]
+    pack = make_pack(examples, SETTINGS[subtask], model.features, shape)
+    reference.check_logits(joint_logits(model, subtask, pack), group, f"{subtask}.logits")
+    loss, _, count = model(**{subtask: pack})
+    assert loss.item() == close(reference.total(group, f"{subtask}.loss"))
+    assert count == reference.total(group, f"{subtask}.count")
+    if group == [0] and subtask != "ssl":
+        assert reference.gradient_norm(loss) == close(reference.get(0, f"{subtask}.grad_norm"))
+
+
+@pytest.mark.parametrize("name", ["stpt_joint_fse", "stpt_joint_pse"])
+def test_ssl_gradient_stops_at_the_clean_pass_and_the_phoneme_table(shared, name):
+    """Stands in for the stored SSL gradient norm, which no choice of stop-gradients gives with
+    the stored mask: the authors' encoder draws a new mask in every pass."""
+    reference = Reference(shared, name)
+    model = reference.model
+    pack = make_pack([joint_example(reference, 0, "ssl")], SETTINGS["ssl"], model.features)
+    features, frames = model.speech_encoder.features(pack.speech), pack.speech.frames
+    table = model.phoneme_input.table.weight.detach()
+    clean, masked = (
+        (model.phoneme_states(features, frames, masks) @ table.T).log_softmax(1)[pack.masks.time]
+        for masks in (None, pack.masks)
+    )
+    plain = torch.nn.functional.kl_div(masked, clean.detach(), reduction="sum", log_target=True)
+    expected = reference.gradient_norm(plain)
+    assert reference.gradient_norm(model(ssl=pack)[0]) == close(expected)
+    assert model.phoneme_input.table.weight.grad is None
+
+
+@each_group
+@each_shape
+def test_fine_tuning(shared, group, shape):
+    reference = Reference(shared, "stpt_finetuned")
+    model = reference.model
+    model.speech_encoder.frontend.requires_grad_(False)
+    examples = [joint_example(reference, number, "paired") for number in group]
+    pack = make_pack(examples, Paired(seconds=1), model.features, shape)
+    reference.check_logits(joint_logits(model, "s2t", pack), group, "speech.logits")
+    reference.check_logits(joint_logits(model, "t2t", pack), group, "text.logits")
+    loss, stats, count = model(paired=pack)
+    assert loss.item() == close(reference.total(group, "loss"))
+    assert count == reference.total(group, "count")
+    for ours, theirs in (("speech_loss", "speech_loss"), ("car", "car_loss")):
+        assert stats[f"paired/{ours}"].item() * count / 2 == close(reference.total(group, theirs))
+    if len(group) == 1:
+        assert reference.gradient_norm(loss) == close(reference.get(group[0], "grad_norm"))
+
+
+@each_group
+@each_shape
+def test_s2t(shared, group, shape):
+    reference = Reference(shared, "s2t")
+    model = reference.model
+    settings = S2t(seconds=1, label_smoothing=0.1)
+    pack = make_pack(list(map(reference.example, group)), settings, model.features, shape)
+    reference.check_logits(joint_logits(model, "s2t", pack), group, "logits")
+    with torch.no_grad():
+        loss, _, count = model(s2t=pack)
+    assert loss.item() == close(reference.total(group, "loss"))
+    assert count == reference.total(group, "count")
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_fbank(shared, number):
+    arrays = np.load(shared / "reference" / "s2t.npz")
+    assert np.abs(fbank(arrays[f"{number}.waveform"]) - arrays[f"{number}.fbank"]).max() < 1e-3
+
+
+@each_group
+@pytest.mark.parametrize("name", ["stpt_finetuned", "s2t"])
+def test_beams(shared, name, group):
+    Reference(shared, name).check_beams(group)

@@ -1,0 +1,177 @@
+"""Fixed shapes, compilation and bf16: all that can be shown without a GPU, and the rest with one."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+import toy
+from torch._dynamo.utils import counters
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from stpt.data.feed import Share
+from stpt.data.parcel import Parcel
+from stpt.nn.packed import Block
+from stpt.train import launch
+from stpt.train.experiment import Experiment
+from stpt.train.history import read_history
+from stpt.train.loader import UpdateFactory
+from stpt.train.meter import Meter
+from stpt.train.optimiser import FlatAdamW
+from stpt.train.ranks import Ranks
+from stpt.train.runtime import Runtime
+from stpt.train.step import accumulate_gradient
+
+RUNS = {
+    "joint": (toy.STPT, toy.JOINT),
+    "fine-tuning": (toy.STPT, toy.FINE_TUNING),
+    "s2t": (toy.S2T, {"s2t": {"seconds": 6, "specaugment": "ld", "label_smoothing": 0.1}}),
+}
+each_run = pytest.mark.parametrize("run", RUNS)
+
+
+class Stepper:
+    """The trainer's own loader and step, one update at a time."""
+
+    def __init__(self, prepared, folder, run, overrides="", device="cpu", dropout=False):
+        model, subtasks = RUNS[run]
+        model = model if dropout else model | toy.NO_DROPOUT
+        experiment = Experiment(toy.spec(prepared, folder, model, subtasks, overrides))
+        self.config = experiment.config
+        self.runtime = Runtime.resolve(
+            self.config.runtime, torch.device("cuda" if device == "cuda" else "cpu")
+        )
+        self.runtime = replace(self.runtime, device=torch.device(device))
+        torch.manual_seed(0)
+        self.model = experiment.build_model().to(device)
+        self.factory = UpdateFactory(experiment.feeds, 100, self.runtime, Share())
+
+    def packs(self, update):
+        return Parcel(self.factory.packs(update)).open(self.runtime.device)
+
+    def accumulate(self, packs):
+        meter = Meter()
+        accumulate_gradient(self.model, packs, self.config, self.runtime, Ranks(), meter)
+        return meter
+
+    def gradient(self, update):
+        self.model.zero_grad()
+        stats = self.accumulate(self.packs(update)).read(Ranks())
+        parts = [p.grad.flatten().cpu() for p in self.model.parameters() if p.grad is not None]
+        return torch.cat(parts), {key: v for key, v in stats.items() if key.endswith("/loss")}
+
+
+def assert_same_update(fast, plain, tolerance):
+    for update in range(2):
+        (gradient, losses), (expected, plain_losses) = fast.gradient(update), plain.gradient(update)
+        assert losses == pytest.approx(plain_losses, rel=tolerance)
+        assert (gradient - expected).norm() < tolerance * expected.norm()
+
+
+@each_run
+@pytest.mark.parametrize(
+    ("overrides", "tolerance"),
+    [
+        ("runtime.pack_seconds=1.5 runtime.pack_tokens=40", 1e-4),
+        ("runtime.compile=true runtime.pack_seconds=2.5", 1e-4),
+        ("runtime.compile=true runtime.precision=bf16", 0.08),
+    ],
+    ids=["split", "fixed", "bf16"],
+)
+def test_packing_and_precision_leave_the_update_as_it_is(
+    prepared, tmp_path, run, overrides, tolerance
+):
+    fast, plain = (Stepper(prepared, tmp_path, run, each) for each in (overrides, ""))
+    assert_same_update(fast, plain, tolerance)
+
+
+def shapes(value):
+    if isinstance(value, torch.Tensor):
+        return tuple(value.shape)
+    fields = getattr(value, "__dict__", {})
+    nested = tuple((name, shapes(field)) for name, field in fields.items())
+    return (*nested, fields.get("longest"))
+
+
+@each_run
+def test_updates_keep_one_set_of_shapes(prepared, tmp_path, run):
+    stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true runtime.pack_seconds=2.5")
+    packs = [each for update in range(60) for each in stepper.factory.packs(update)]
+    assert len({tuple(pack.ids) for _, pack in packs}) > 30
+    assert len({(name, shapes(pack)) for name, pack in packs}) == len(RUNS[run][1])
+
+
+@each_run
+def test_blocks_compile_once_and_whole(prepared, tmp_path, run, monkeypatch):
+    # Graph capture is what can break; generating C++ from the graphs would take minutes.
+    compile_module = torch.nn.Module.compile
+    monkeypatch.setattr(
+        Block,
+        "compile",
+        lambda self, **options: compile_module(self, backend="aot_eager", **options),
+    )
+    torch._dynamo.reset()
+    counters.clear()
+    fast, plain = (
+        Stepper(prepared, tmp_path, run, f"runtime.compile={on}") for on in (True, False)
+    )
+    fast.runtime.accelerate(fast.model)
+    assert_same_update(fast, plain, 1e-4)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        for update in range(2, 12):
+            fast.gradient(update)
+    assert counters["stats"]["unique_graphs"] >= 5 and not counters["graph_break"]
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.names.add(function.overloadpacket.__name__)
+        return function(*args, **kwargs or {})
+
+
+@each_run
+def test_the_device_path_reads_nothing_back(prepared, tmp_path, run):
+    """Meta tensors have no values, so any read fails; and they take the GPU's branches."""
+    stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true", "meta", dropout=True)
+    with Recorder() as recorder:
+        stepper.accumulate(stepper.packs(0))
+    assert {"_efficient_attention_forward", "_efficient_attention_backward"} <= recorder.names
+
+
+@pytest.mark.gpu
+@each_run
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 5e-3), ("auto", 0.08)])
+def test_the_gpu_gives_the_plain_update(prepared, tmp_path, run, precision, tolerance):
+    torch._dynamo.reset()
+    fast = Stepper(prepared, tmp_path, run, f"runtime.precision={precision}", "cuda")
+    fast.runtime.accelerate(fast.model)
+    assert_same_update(fast, Stepper(prepared, tmp_path, run), tolerance)
+
+
+@pytest.mark.gpu
+@each_run
+def test_an_update_never_waits_for_the_gpu(prepared, tmp_path, run):
+    torch._dynamo.reset()
+    stepper = Stepper(prepared, tmp_path, run, device="cuda", dropout=True)
+    optimiser = FlatAdamW(stepper.model, stepper.config.optim)
+    stepper.runtime.accelerate(stepper.model)
+    updates = [stepper.packs(update) for update in range(4)]
+    try:
+        for packs in updates:
+            stepper.accumulate(packs)
+            norm = optimiser.apply(1e-3)
+            torch.cuda.set_sync_debug_mode("error")
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert norm.isfinite()
+
+
+@pytest.mark.gpu
+def test_training_on_the_gpu_learns(prepared, tmp_path):
+    torch._dynamo.reset()
+    launch.train(toy.spec(prepared, tmp_path, overrides="max_updates=60 valid_every=20"), gpus=1)
+    first, *_, last = (record for record in read_history(tmp_path) if record["phase"] == "valid")
+    assert last["s2t/loss"] < first["s2t/loss"]
