@@ -63,6 +63,20 @@ def read_table(path: Path) -> dict[str, str]:
     return table
 
 
+def read_tsv(path: Path, required: Iterable[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Numbered rows of a table with a header and no quoting, as fairseq and Common Voice write."""
+    rows = ((n, line.split("\t")) for n, line in enumerate(read_lines(path), 1) if line.strip())
+    header = [cell.strip().lower() for cell in next(rows, (0, []))[1]]
+    if missing := [name for name in required if name not in header]:
+        raise UserError(
+            f"{path} has no column '{missing[0]}'; its first line must name the columns, with tabs between them"
+        )
+    for number, cells in rows:
+        if any(map(str.strip, cells[len(header) :])):
+            raise UserError(f"{path}:{number} has more cells than the header; remove the extra tab")
+        yield number, dict(zip(header, cells + [""] * len(header), strict=False))
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in lines)

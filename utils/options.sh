@@ -80,3 +80,17 @@ require_corpus() {
     [[ -n ${!1:-} ]] || die "$1 is not set; $2, then set $1 in db.sh to its folder"
     [[ -d ${!1} ]] || die "$1 is ${!1}, which is not a folder; correct it in db.sh"
 }
+
+# Prints the value that the arguments give an option, or its default: option_value NAME DEFAULT "$@"
+option_value() {
+    local name=$1 value=$2 flag
+    shift 2
+    while (($#)); do
+        flag=${1%%=*}
+        if [[ ${flag//-/_} == "__$name" ]]; then
+            if [[ $1 == *=* ]]; then value=${1#*=}; else value=${2:-}; fi
+        fi
+        shift
+    done
+    echo "$value"
+}

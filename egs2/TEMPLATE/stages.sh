@@ -28,10 +28,10 @@ gpu_inference=false # decode on a GPU
 
 # Data
 local_data_opts= # options for local/data.sh
-train_set=train  # labelled sets in data/; this and the other sets may be lists
+train_set=train  # labelled sets in data/; any set may be a list, and hold {src} or {lang}
 finetune_set=    # labelled sets for stage 7, if not --train_set
 valid_set=dev    # sets to validate on
-test_sets=test   # sets to decode and score
+test_sets="test" # sets to decode and score
 unlabelled_sets= # speech without text, for SSL
 text_only_sets=  # text without speech
 src_lang=en      # the spoken language
@@ -74,16 +74,30 @@ parse_options "$@"
 . ./cmd.sh
 command -v stpt >/dev/null || die "stpt is not installed; run make in $STPT_ROOT"
 
-read -ra train <<<"$train_set"
-read -ra finetune <<<"${finetune_set:-$train_set}"
-read -ra valid <<<"$valid_set"
-read -ra test <<<"$test_sets"
-read -ra unlabelled <<<"$unlabelled_sets"
-read -ra text_only <<<"$text_only_sets"
 read -ra languages <<<"$tgt_lang"
 ((${#languages[@]})) || die "--tgt_lang needs a language"
 
+# A set with {lang} in its name stands for one set in each target language.
+expand() {
+    local names name language
+    read -ra names <<<"$1"
+    for name in ${names[@]+"${names[@]}"}; do
+        for language in "${languages[@]}"; do
+            name=${name//\{src\}/$src_lang}
+            echo "${name//\{lang\}/$language}"
+        done
+    done | awk '!seen[$0]++' | tr '\n' ' '
+}
+
+read -ra train <<<"$(expand "$train_set")"
+read -ra finetune <<<"$(expand "${finetune_set:-$train_set}")"
+read -ra valid <<<"$(expand "$valid_set")"
+read -ra test <<<"$(expand "$test_sets")"
+read -ra unlabelled <<<"$(expand "$unlabelled_sets")"
+read -ra text_only <<<"$(expand "$text_only_sets")"
+
 corpus_name=$(IFS=- && echo "${languages[*]}")
+[[ $src_lang == en ]] || corpus_name=${src_lang}_$corpus_name
 audio=$dumpdir/$feats_type
 text=$dumpdir/text_$corpus_name
 pretrain_text=$text
@@ -94,14 +108,10 @@ s2t) source_units=none pretrain_text=$dumpdir/asr_text_$corpus_name ;;
 esac
 
 wanted() {
-    ((stage <= $1 && $1 <= stop_stage)) || return 1
-    if (($1 <= 4)); then
-        ! $skip_data_prep
-    elif (($1 <= 8)); then
-        ! $skip_train
-    else
-        ! $skip_eval
-    fi
+    local skip=$skip_eval
+    (($1 > 8)) || skip=$skip_train
+    (($1 > 4)) || skip=$skip_data_prep
+    ((stage <= $1 && $1 <= stop_stage)) && [[ $skip == false ]]
 }
 
 begin() {
@@ -118,9 +128,9 @@ submit() {
 
 # Runs a command's shards as jobs, then merges them here.
 sharded() {
-    local runner=$1 count=$2 log=$3
+    local submitter=$1 count=$2 log=$3
     shift 3
-    submit "$runner" "JOB=1:$count" "$log.JOB.log" "$@" --nj "$count" --job JOB
+    submit "$submitter" "JOB=1:$count" "$log.JOB.log" "$@" --nj "$count" --job JOB
     "$@" --nj "$count"
 }
 
@@ -178,7 +188,8 @@ fi
 
 if begin 1 "corpus to data directories"; then
     read -ra options <<<"$local_data_opts"
-    src_lang=$src_lang tgt_lang=$tgt_lang bash local/data.sh ${options[@]+"${options[@]}"}
+    src_lang=$src_lang tgt_lang=$tgt_lang sets="${labelled[*]} ${test[*]} ${unlabelled[*]:-} ${text_only[*]:-}" \
+        bash local/data.sh ${options[@]+"${options[@]}"}
 fi
 
 if begin 2 "check and index audio"; then

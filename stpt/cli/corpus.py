@@ -11,13 +11,29 @@ def register(commands: Commands) -> None:
     parser = command(corpora, "mini", mini)
     _add_output(parser)
     parser.add_argument("--downloads", type=Path, default="downloads", help="where speech is kept")
-    for name, default in (("train", 900), ("dev", 50), ("test", 200)):
+    for name, default in (("train", 750), ("dev", 50), ("test", 200)):
         parser.add_argument(f"--{name}", type=positive, default=default, help="spoken sentences")
-    parser.add_argument("--unlabelled", type=natural, default=300, help="spoken sentences")
+    parser.add_argument("--unlabelled", type=natural, default=200, help="spoken sentences")
     parser.add_argument("--text_only", type=natural, default=20_000, help="sentence pairs")
 
     parser = command(corpora, "an4", an4)
     parser.add_argument("root", type=Path)
+    _add_output(parser)
+
+    parser = command(corpora, "must_c", must_c)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("--tgt_lang", nargs="+", required=True)
+    _add_output(parser)
+
+    parser = command(corpora, "covost2", covost2)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("--src_lang", required=True)
+    parser.add_argument("--tgt_lang", nargs="+", required=True)
+    _add_output(parser)
+
+    parser = command(corpora, "librispeech", librispeech)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("subsets", nargs="+", help="such as dev-clean, or Libri-light's train-10h")
     _add_output(parser)
 
 
@@ -38,3 +54,27 @@ def an4(args: Args) -> None:
     from stpt.corpora.an4 import prepare_an4
 
     prepare_an4(args.root, args.out)
+
+
+def must_c(args: Args) -> None:
+    """MuST-C v1, v2 or v3."""
+    from stpt.corpora.must_c import prepare_must_c
+
+    for language in args.tgt_lang:
+        prepare_must_c(args.root, language, args.out)
+
+
+def covost2(args: Args) -> None:
+    """CoVoST 2."""
+    from stpt.corpora.covost2 import prepare_covost2
+
+    for language in args.tgt_lang:
+        prepare_covost2(args.root, args.src_lang, language, args.out)
+
+
+def librispeech(args: Args) -> None:
+    """LibriSpeech."""
+    from stpt.corpora.librispeech import prepare_librispeech
+
+    for subset in dict.fromkeys(args.subsets):
+        prepare_librispeech(args.root, subset, args.out)

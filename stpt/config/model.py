@@ -1,6 +1,6 @@
 """Architectures. Defaults are the published ones."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
@@ -109,17 +109,29 @@ class StptConfig(TextModelConfig):
         return self
 
 
-class S2tConfig(TextModelConfig):
-    """Size s."""
+_S2T_SIZES = {"s": (256, 4, 2048, 0.1), "m": (512, 8, 2048, 0.15), "l": (1024, 16, 4096, 0.2)}
 
+
+class S2tConfig(TextModelConfig):
     method: Literal["s2t"] = "s2t"
-    width: PositiveInt = 256
-    heads: PositiveInt = 4
-    ffn: PositiveInt = 2048
+    size: Literal["s", "m", "l", "sp", "mp", "lp"] = "s"
+    """fairseq's `s2t_transformer_*`; p means 16 encoder layers. Other keys override it."""
     activation: Literal["gelu", "relu"] = "relu"
-    activation_dropout: Rate = 0.1
     frontend: FbankConfig = FbankConfig()
     encoder_layers: PositiveInt = 12
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_size(cls, values: Any) -> Any:
+        size = str(values.get("size", "s")) if isinstance(values, dict) else ""
+        if size[:1] not in _S2T_SIZES:
+            return values
+        width, heads, ffn, dropout = _S2T_SIZES[size[0]]
+        # As in fairseq, the other two dropouts follow the first unless they are set.
+        dropouts = ("dropout", "attention_dropout", "activation_dropout")
+        preset = dict.fromkeys(dropouts, values.get("dropout", dropout))
+        shape = {"width": width, "heads": heads, "ffn": ffn}
+        return preset | shape | {"encoder_layers": 16 if size.endswith("p") else 12} | values
 
 
 type SpeechModelConfig = StptConfig | S2tConfig

@@ -64,6 +64,8 @@ class TrainConfig(Section):
     """Each target language is sampled in proportion to its size to this power."""
     init_parts: tuple[str, ...] | None = None
     """The parts to take from the initial model; by default, all that it has."""
+    frozen_until: dict[str, PositiveInt] = {}
+    """Parts that are not trained before the given update, such as `{encoder: 1000}`."""
     optim: OptimConfig = OptimConfig()
     max_updates: PositiveInt | None = None
     max_epochs: PositiveInt | None = None

@@ -1,14 +1,21 @@
 """CMU AN4, as laid out at github.com/cmusphinx/an4."""
 
+import random
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
-from stpt.data.datadir import Utterance, audio_entry, write_data_dir
+from stpt.data.datadir import Utterance, audio_entry, save_data_dir
 from stpt.errors import UserError
-from stpt.files import read_parallel
+from stpt.files import read_parallel, write_lines
 from stpt.stage import Output
 
 _DEV_SPEAKER_EVERY = 12
+_INVENTED_SENTENCES = 50_000
+_SURPRISE = 0.1
+"""The share of invented words that are drawn from the whole vocabulary."""
 
 
 def prepare_an4(root: Path, data: Path) -> None:
@@ -24,8 +31,28 @@ def prepare_an4(root: Path, data: Path) -> None:
         "test": _read_split(root, "test"),
     }
     for name, utterances in sets.items():
-        with Output(data / name).writing() as folder:
-            write_data_dir(folder, utterances)
+        save_data_dir(data / name, utterances)
+    with Output(data / "text_only").writing() as folder:
+        transcripts = [str(utterance.transcript).split() for utterance in sets["train"]]
+        write_lines(folder / "sentences.en", _invent_sentences(transcripts))
+
+
+def _invent_sentences(transcripts: list[list[str]]) -> Iterator[str]:
+    """Synthetic text for T2T, which would learn AN4's few transcripts by heart.
+
+    Each word of a training transcript is redrawn, from the words that follow the word before.
+    """
+    rng, followers = random.Random(1), defaultdict(list)
+    for words in transcripts:
+        for word, following in pairwise(["", *words]):
+            followers[word].append(following)
+    vocabulary = sorted({word for words in transcripts for word in words})
+    for _ in range(_INVENTED_SENTENCES):
+        sentence = [""]
+        for _ in rng.choice(transcripts):
+            likely = followers[sentence[-1]] if rng.random() > _SURPRISE else []
+            sentence.append(rng.choice(likely or vocabulary))
+        yield " ".join(sentence[1:])
 
 
 def _read_split(root: Path, split: str) -> list[Utterance]:

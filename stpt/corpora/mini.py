@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from stpt.corpora.grammar import distinct_pairs
 from stpt.data.audio import RATE, conform, to_int16
-from stpt.data.datadir import Utterance, audio_entry, write_data_dir
+from stpt.data.datadir import Utterance, audio_entry, save_data_dir
 from stpt.errors import UserError
 from stpt.files import digest, read_json, replacing, write_lines
 from stpt.stage import Output
@@ -43,8 +43,7 @@ def prepare_mini(data: Path, downloads: Path, sizes: dict[str, int], text_pairs:
     for name, utterances in sets.items():
         if name == "unlabelled":
             utterances = [Utterance(each.id, each.audio, each.speaker) for each in utterances]
-        with Output(data / name).writing() as folder:
-            write_data_dir(folder, utterances)
+        save_data_dir(data / name, utterances)
     if text_only := list(pairs):
         with Output(data / "text_only").writing() as folder:
             for language, sentences in zip(("en", "de"), zip(*text_only, strict=True), strict=True):

@@ -10,6 +10,12 @@ from typing import NamedTuple
 
 from stpt.errors import UserError, some
 from stpt.files import read_table, tidy, write_table
+from stpt.stage import Note, Output, log_notes, write_notes
+
+PHONEMES = "phonemes"
+"""An optional file of `id ▁K AE1 T` lines, used in place of the transcript's pronunciation."""
+ALIGNMENT = "alignment"
+"""An optional file of `id PHONEME END PHONEME END` lines, used in place of an aligner."""
 
 
 class Segment(NamedTuple):
@@ -92,6 +98,8 @@ class Utterance:
     transcript: str | None = None
     translations: dict[str, str] = field(default_factory=dict)
     segment: Segment | None = None
+    extras: dict[str, str] = field(default_factory=dict)
+    """Lines for other files of the directory, by file name."""
 
 
 def audio_entry(path: Path) -> str:
@@ -124,6 +132,16 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance], listing: str =
             tables["text"][key] = tidy(utterance.transcript)
         for language, translation in utterance.translations.items():
             tables[f"text.{language}"][key] = tidy(translation)
+        for name, value in utterance.extras.items():
+            tables[name][key] = value
     tables["spk2utt"] = {speaker: " ".join(sorted(keys)) for speaker, keys in by_speaker.items()}
     for name, table in tables.items():
         write_table(folder / name, table)
+
+
+def save_data_dir(path: Path, utterances: Iterable[Utterance], notes: Iterable[Note] = ()) -> None:
+    """Replaces `path` once the new directory is whole."""
+    with Output(path).writing() as folder:
+        write_data_dir(folder, utterances)
+        write_notes(folder, notes)
+    log_notes(path)

@@ -76,7 +76,13 @@ def write_results(
     ]
     write_json(root / "results.json", results)
     table = list(_table(results))
-    sections = [_environment(), table, _signatures(results), _warnings(root), _notes(root, dump)]
+    sections = [
+        _environment(),
+        table,
+        _signatures(results),
+        _warnings(root),
+        _notes(root, data_root, dump),
+    ]
     write_lines(root / "RESULTS.md", ["# Results", *(x for s in sections if s for x in ["", *s])])
     return table
 
@@ -124,8 +130,12 @@ def _warnings(root: Path) -> list[str]:
     return ["## Warnings", "", *lines] if lines else []
 
 
-def _notes(root: Path, dump: Path | None) -> list[str]:
-    files = [*(dump.glob(f"**/[!.]*/{NOTES}") if dump else []), *root.glob(f"*/{NOTES}")]
+def _notes(root: Path, data: Path, dump: Path | None) -> list[str]:
+    files = [
+        *data.glob(f"*/{NOTES}"),
+        *(dump.glob(f"**/[!.]*/{NOTES}") if dump else []),
+        *root.glob(f"*/{NOTES}"),
+    ]
     lines = [
         f"| {_cell(path)} | {_cell(reason)} | {count} |"
         for path in sorted(files)

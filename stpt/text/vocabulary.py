@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 type SourceUnits = Literal["phonemes", "subwords", "none"]
 
+SOURCE_UNITS: dict[str, SourceUnits] = {"stpt": "phonemes", "stemm": "subwords", "s2t": "none"}
+
 _SYMBOLS, _SUBWORD_MODEL = "vocabulary.json", "subwords.model"
 
 

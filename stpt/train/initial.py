@@ -21,8 +21,8 @@ _SHAPELESS_SPEECH = {"scale_features", "sinusoids", "convolutions", "standardise
 def inherited_weights(model: Model, config: TrainConfig, sources: tuple[Path, ...]) -> Weights:
     """Where several `sources` have a part, the last one's counts."""
     own_parts = set(map(part_of, model.state_dict()))
-    for part in set(config.init_parts or ()) - own_parts:
-        raise UserError(f"init_parts: the model has no '{part}'; {suggest(part, own_parts)}")
+    for part in {*(config.init_parts or ()), *config.frozen_until} - own_parts:
+        raise UserError(f"the model has no part '{part}'; {suggest(part, sorted(own_parts))}")
     inherited: Weights = {}
     for folder in map(find_model, sources):
         description, (weights, _) = Description.read(folder), read_tensors(folder / WEIGHTS)

@@ -1,4 +1,4 @@
-"""The ESPnet task. ESPnet seeds, joins the process group, saves `config.yaml` and runs the trainer."""
+"""The ESPnet task: it seeds, joins the process group, saves `config.yaml` and runs the trainer."""
 
 import argparse
 import contextlib

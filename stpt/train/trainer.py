@@ -42,6 +42,12 @@ class _Run:
         self.meter = Meter()
         self.skipped_in_a_row = torch.zeros((), device=self.runtime.device)
         self.stop_requested = False
+        self.thawing = [
+            (parameter, update)
+            for part, update in self.config.frozen_until.items()
+            for parameter in model.get_submodule(part).parameters()
+            if parameter.requires_grad
+        ]
         self.saved_at = time.monotonic()
         self.start_interval()
 
@@ -152,6 +158,8 @@ class PackedTrainer(Trainer):
     @staticmethod
     def _update(run: _Run, packs: Packs) -> None:
         config, progress = run.config, run.progress
+        for parameter, update in run.thawing:
+            parameter.requires_grad_(progress.update >= update)
         progress.update += 1
         seed_dropout(run.runtime.device, config.seed, progress.update, run.ranks.share.rank)
         accumulate_gradient(run.model, packs, config, run.runtime, run.ranks, run.meter)

@@ -10,8 +10,6 @@ from stpt.text import lexicon
 from stpt.text.vocabulary import Vocabulary
 from stpt.train.experiment import Experiment
 
-SIZE_M = {"width": 512, "heads": 8}
-
 
 @pytest.mark.parametrize(
     ("config", "pieces", "low", "high"),
@@ -19,7 +17,8 @@ SIZE_M = {"width": 512, "heads": 8}
         (StptConfig(), 10_000, 168, 169),
         (StptConfig(sharing="pse", head_projection=True), 10_000, 168, 169),
         (S2tConfig(), 8000, 31.0, 31.2),
-        (S2tConfig(**SIZE_M), 10_000, 76.2, 76.4),
+        (S2tConfig(size="m"), 10_000, 76.2, 76.4),
+        (S2tConfig(size="l", tie_embeddings=True), 10_000, 267.5, 268.5),
     ],
 )
 def test_published_sizes(config, pieces, low, high):

@@ -1,4 +1,4 @@
-"""Fixed shapes, compilation and bf16: all that can be shown without a GPU, and the rest with one."""
+"""Fixed shapes, compilation and bf16: all that can be shown without a GPU; the rest with one."""
 
 from dataclasses import replace
 

@@ -6,6 +6,7 @@ cd "$(dirname "$0")"
 exec bash "$STPT_ROOT/egs2/TEMPLATE/stages.sh" \
     --method stpt \
     --test_sets "dev test" \
+    --text_only_sets text_only \
     --token_type bpe \
     --nbpe 400 \
     --lexicon local/lexicon.txt \

@@ -9,6 +9,7 @@ exec bash "$STPT_ROOT/egs2/TEMPLATE/stages.sh" \
     --unlabelled_sets "unlabelled train" \
     --text_only_sets text_only \
     --nbpe 300 \
+    --nproc 2 \
     --text_config conf/train_text.yaml \
     --pretrain_config conf/train_joint.yaml \
     --finetune_config conf/train_finetune.yaml \

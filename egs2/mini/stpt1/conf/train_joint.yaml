@@ -5,5 +5,5 @@ subtasks:
   s2p: {seconds: 16, speeds: [0.9, 1.0, 1.1], time_mask_span: 3, time_mask: 0.2}
   s2t: {seconds: 32, speeds: [0.9, 1.0, 1.1], time_mask_span: 3, time_mask: 0.2}
 optim: {lr: 3e-3, warmup: 150}
-max_updates: 1500
+max_updates: 1200
 valid_every: 300

@@ -1,0 +1,3 @@
+base: train_st.yaml
+subtasks:
+  s2t: {seconds: 4000}

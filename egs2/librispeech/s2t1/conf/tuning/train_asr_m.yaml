@@ -1,0 +1,3 @@
+base: ../train_asr.yaml
+model: {size: m}
+optim: {lr: 1e-3}

@@ -1,0 +1,3 @@
+base: train_asr.yaml
+init_parts: [encoder]
+optim: {lr: 2e-3}

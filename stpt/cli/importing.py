@@ -1,0 +1,52 @@
+"""`stpt import` and `stpt data`."""
+
+from pathlib import Path
+
+from stpt.cli.arguments import Args, Commands, Parser, command, group
+from stpt.errors import UserError
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "import", import_model)
+    parser.add_argument("source", type=Path, help="a fairseq checkpoint or a transformers folder")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--config_yaml", type=Path, help="fairseq's data configuration")
+    parser.add_argument("--dict", type=Path, help="the target dictionary")
+    parser.add_argument("--src_dict", type=Path, help="STPT's phoneme dictionary")
+    parser.add_argument("--spm", type=Path, help="the SentencePiece model; only training needs it")
+    _add_languages(parser)
+
+    actions = group(commands, "data", "Make and check data directories.")
+    parser = command(actions, "import", import_data)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("out", type=Path, metavar="DATA_DIR")
+    parser.add_argument("--audio_root", type=Path, help="by default, the source's own folder")
+    _add_languages(parser)
+
+
+def _add_languages(parser: Parser) -> None:
+    parser.add_argument("--src_lang", default="en", help="the spoken language")
+    parser.add_argument("--tgt_lang", help="the written language, where the files do not say")
+
+
+def import_model(args: Args) -> None:
+    """Turn a fairseq or Hugging Face model into one of ours."""
+    from stpt.interop import importing
+
+    files = importing.Companions(args.config_yaml, args.dict, args.src_dict, args.spm)
+    importing.import_model(args.source, args.out, files, args.src_lang, args.tgt_lang)
+
+
+def import_data(args: Args) -> None:
+    """Turn a fairseq manifest into a data directory."""
+    from stpt.data.datadir import DataDir, save_data_dir
+    from stpt.interop import manifests
+
+    root = args.audio_root or args.source.parent
+    if manifests.is_s2t_manifest(args.source):
+        manifests.import_s2t_manifest(args.source, args.out, root, args.src_lang, args.tgt_lang)
+    elif manifests.is_wav2vec_manifest(args.source):
+        save_data_dir(args.out, manifests.read_wav2vec_manifest(args.source))
+    else:
+        raise UserError(f"{args.source} is not a fairseq manifest; its header needs n_frames")
+    print(f"{args.out}: {len(DataDir(args.out).ids)} utterances")
