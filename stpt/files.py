@@ -69,7 +69,8 @@ def read_tsv(path: Path, required: Iterable[str]) -> Iterator[tuple[int, dict[st
     header = [cell.strip().lower() for cell in next(rows, (0, []))[1]]
     if missing := [name for name in required if name not in header]:
         raise UserError(
-            f"{path} has no column '{missing[0]}'; its first line must name the columns, with tabs between them"
+            f"{path} has no column '{missing[0]}'; its first line must name the columns, "
+            "with tabs between them"
         )
     for number, cells in rows:
         if any(map(str.strip, cells[len(header) :])):
@@ -128,6 +129,15 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def version(path: Path) -> tuple[str, int, int] | None:
+    """Stands for the contents of a file that is too large to hash. None if it is missing."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path.absolute()), status.st_size, status.st_mtime_ns
 
 
 def digest(*parts: Any) -> str:

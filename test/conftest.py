@@ -46,6 +46,14 @@ def prepared(tmp_path_factory):
 def trained(prepared, tmp_path_factory):
     """An experiment whose model has learnt a little of the toy corpus."""
     folder = tmp_path_factory.mktemp("exp") / "trained"
-    settings = "max_updates=80 valid_every=80 subtasks.s2t.seconds=8"
-    launch.train(toy.spec(prepared, folder, toy.S2T, {"s2t": {"seconds": 8}}, settings))
+    settings, model = "max_updates=250 valid_every=250 optim.warmup=60", toy.S2T | toy.NO_DROPOUT
+    launch.train(toy.spec(prepared, folder, model, {"s2t": {"seconds": 10}}, settings))
     return folder
+
+
+@pytest.fixture(scope="session")
+def in_subwords(tmp_path_factory):
+    """The same for STEMM, whose source is subwords."""
+    root = tmp_path_factory.mktemp("toy")
+    toy.write_corpus(root)
+    return toy.prepare(root, source="subwords")

@@ -23,7 +23,7 @@ class Reference:
             ["de"],
             phonemes=read_dictionary(folder / "src_dict.txt"),
         )
-        config, weights = convert_checkpoint(folder / f"{name}.pt")
+        config, weights = convert_checkpoint(folder / f"{name}.pt", wav2vec_heads=2)
         self.model = assemble(config, vocabulary, weights, folder)
 
     def get(self, number, key):

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from stpt.align.alignment import Phone, Word
-from stpt.align.stage import align_set
+from stpt.align.stage import AlignedSet
 from stpt.config.train import TrainConfig
 from stpt.corpora.grammar import distinct_pairs
 from stpt.data.audio import RATE
@@ -31,6 +31,14 @@ FBANK = {"type": "fbank", "channels": 32}
 SPEECH_ENCODER = {"frontend": WAVEFORM, "layers": 1, "position_kernel": 8, "position_groups": 4}
 STPT = {"method": "stpt", **LAYERS, "shared_layers": 2, "speech_encoder": SPEECH_ENCODER}
 S2T = {"method": "s2t", **LAYERS, "encoder_layers": 2, "frontend": FBANK}
+STEMM = {
+    "method": "stemm",
+    **LAYERS,
+    "encoder_layers": 1,
+    "subsampler_channels": 32,
+    "speech_encoder": SPEECH_ENCODER,
+}
+QUICK_MFA = "training: [monophone: {num_iterations: 10, max_gaussians: 300, subset: 0}]"
 JOINT = {
     "t2t": {"tokens": 100, "noise": "bart"},
     "ssl": {"seconds": 4, "min_seconds": 0.5},
@@ -83,15 +91,39 @@ def write_corpus(root):
     write_set(root / "data" / "dev", pairs[48:])
 
 
-def prepare(root, source="phonemes", languages=("de",), aligner=align_tones):
+def prepare(root, source="phonemes", aligner=align_tones, source_language="en"):
     """Stages 2 to 4."""
     dump, sets = Dump(root / "audio", root / "text"), sorted((root / "data").iterdir())
-    build_vocabulary(dump.text, [root / "data/train"], "en", list(languages), source, "bpe", 120)
+    build_vocabulary(dump.text, [root / "data/train"], source_language, ["de"], source, "bpe", 120)
     for folder in sets:
         build_index(DataDir(folder), dump.audio / folder.name, Jobs())
         build_tokens(folder, dump.text, Jobs())
-        align_set(folder.name, dump, aligner, [], 0, Jobs())
+        if aligner:
+            AlignedSet(folder, dump).align(aligner, [], 0, Jobs())
     return root
+
+
+def save_wav2vec(folder, kind="Wav2Vec2Model", large=False):
+    """A tiny model with random weights, as `transformers` saves it."""
+    import transformers
+
+    model = getattr(transformers, kind)
+    config = model.config_class(
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=48,
+        conv_dim=[8] * 7,
+        num_conv_pos_embeddings=8,
+        num_conv_pos_embedding_groups=4,
+        feat_extract_norm="layer" if large else "group",
+        do_stable_layer_norm=large,
+        conv_bias=large,
+        initializer_range=0.2,
+    )
+    model(config).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor(do_normalize=large).save_pretrained(folder)
+    return folder
 
 
 def spec(root, folder, model=STPT, subtasks=JOINT, overrides="", **fields):

@@ -4,11 +4,12 @@
 #  1 corpus to data directories    5 text pre-training      9 average and decode
 #  2 check and index audio         6 speech pre-training   10 score
 #  3 subwords and phonemes         7 fine-tuning           11 pack
-#  4 forced alignment
+#  4 forced alignment              8 language model
 #
 # A stage without a configuration is passed over. Running again redoes only what is missing or
 # stale, and resumes training.
 
+# shellcheck disable=SC2034 # Each stage's options are read by name.
 set -euo pipefail
 
 # Options
@@ -39,29 +40,38 @@ tgt_lang=en      # the language to write, or a list; --src_lang gives recognitio
 feats_type=raw   # raw, or fbank to compute filterbanks once, in stage 2
 
 # Text and alignment
-method=stpt        # stpt or s2t
+method=stpt        # stpt, stemm or s2t
 token_type=unigram # unigram, bpe or char
 nbpe=10000         # the number of subwords
 asr_nbpe=5000      # the same for the s2t method's recognition model
-lexicon=           # pronunciations to prefer to CMUdict's
-aligner=sphinx     # sphinx
+lexicon=           # pronunciations to prefer to CMUdict's, or those of another language
+aligner=sphinx     # sphinx, mfa, kaldi, textgrid or none
+mfa_model=         # a pretrained acoustic model; by default, MFA trains one on --train_set
+mfa_config=        # MFA's own configuration for that training
+alignments=        # the folder that --aligner kaldi or textgrid reads
+frame_shift=0.01   # seconds a frame, in Kaldi's archives
 min_coverage=0.8   # stage 4 fails if a smaller share of a set is aligned
 
 # Training and decoding. --*_args override settings: "--optim.lr 1e-3 --seed 2"
-text_config=      # stage 5
-text_args=        # overrides for stage 5
-pretrain_config=  # stage 6
-pretrain_args=    # overrides for stage 6
-finetune_config=  # stage 7
-finetune_args=    # overrides for stage 7
-inference_config= # stage 9
-inference_args=   # overrides for stage 9
-init_model=       # a model for the first training stage to start from
+bitext_config=     # stage 5, first, if there are --text_only_sets
+bitext_args=       # overrides for it
+text_config=       # stage 5
+text_args=         # overrides for stage 5
+pretrain_config=   # stage 6
+pretrain_args=     # overrides for stage 6
+finetune_config=   # stage 7
+finetune_args=     # overrides for stage 7
+lm_config=         # stage 8; stage 9 then decodes both with and without the language model
+lm_args=           # overrides for stage 8
+inference_config=  # stage 9
+inference_args=    # overrides for stage 9
+init_model=        # a model for the first training stage to start from
+init_vocabulary=false # stage 3 takes the vocabulary of --init_model
 normalise_wer=true # ignore letter case and punctuation in WER
-examples=0        # outputs that stage 10 prints
+examples=0         # outputs that stage 10 prints
 
 # Folders
-tag=                 # names the experiments trained now; earlier stages' are reused
+tag=                 # names the experiments trained now; those before --stage are reused
 inference_tag=decode # names the decoding
 dumpdir=dump         # for stages 2 to 4
 expdir=exp           # for stages 5 to 11
@@ -77,35 +87,50 @@ command -v stpt >/dev/null || die "stpt is not installed; run make in $STPT_ROOT
 read -ra languages <<<"$tgt_lang"
 ((${#languages[@]})) || die "--tgt_lang needs a language"
 
-# A set with {lang} in its name stands for one set in each target language.
+# Set names hold no spaces, so lists of them are plain words. {lang} stands for each language.
 expand() {
-    local names name language
-    read -ra names <<<"$1"
-    for name in ${names[@]+"${names[@]}"}; do
+    local name language
+    for name in ${1//\{src\}/$src_lang}; do
         for language in "${languages[@]}"; do
-            name=${name//\{src\}/$src_lang}
             echo "${name//\{lang\}/$language}"
         done
     done | awk '!seen[$0]++' | tr '\n' ' '
 }
 
+set -f +u # No globbing of set names; and macOS's bash takes an empty array for an unset one.
 read -ra train <<<"$(expand "$train_set")"
 read -ra finetune <<<"$(expand "${finetune_set:-$train_set}")"
 read -ra valid <<<"$(expand "$valid_set")"
 read -ra test <<<"$(expand "$test_sets")"
 read -ra unlabelled <<<"$(expand "$unlabelled_sets")"
 read -ra text_only <<<"$(expand "$text_only_sets")"
+labelled=("${train[@]}" "${finetune[@]}" "${valid[@]}")
 
 corpus_name=$(IFS=- && echo "${languages[*]}")
 [[ $src_lang == en ]] || corpus_name=${src_lang}_$corpus_name
 audio=$dumpdir/$feats_type
 text=$dumpdir/text_$corpus_name
 pretrain_text=$text
+vocabulary_sets=("${train[@]}" "${finetune[@]}" "${text_only[@]}")
+aligned=("${train[@]}" "${valid[@]}")
 case $method in
 stpt) source_units=phonemes ;;
-s2t) source_units=none pretrain_text=$dumpdir/asr_text_$corpus_name ;;
-*) die "--method is '$method'; choose stpt or s2t" ;;
+stemm)
+    source_units=subwords
+    vocabulary_sets=("${train[@]}" "${finetune[@]}")
+    aligned=("${labelled[@]}")
+    ;;
+s2t)
+    source_units=none aligner=none
+    pretrain_text=$dumpdir/asr_text_$corpus_name
+    ;;
+*) die "--method is '$method'; choose stpt, stemm or s2t" ;;
 esac
+((${#text_only[@]})) || bitext_config=
+last_training=5
+[[ -z $pretrain_config ]] || last_training=6
+[[ -z $finetune_config ]] || last_training=7
+decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
 
 wanted() {
     local skip=$skip_eval
@@ -118,11 +143,13 @@ begin() {
     wanted "$1" && echo "$(date +%T) Stage $1: $2"
 }
 
-# Runs the runner named by a variable of cmd.sh.
+# Runs a job with one of the runners of cmd.sh.
 submit() {
     local runner
     read -ra runner <<<"$1"
-    [[ -f $STPT_ROOT/utils/${runner[0]} ]] && runner=(python3 "$STPT_ROOT/utils/${runner[0]}" "${runner[@]:1}")
+    if [[ -f $STPT_ROOT/utils/${runner[0]} ]]; then
+        runner=(python3 "$STPT_ROOT/utils/${runner[0]}" "${runner[@]:1}")
+    fi
     "${runner[@]}" "${@:2}"
 }
 
@@ -135,48 +162,45 @@ sharded() {
 }
 
 prepare_text() {
-    local folder=$1 size=$2
+    local folder=$1 size=$2 adopted=()
     shift 2
-    stpt prepare vocabulary "${train[@]/#/data/}" "${finetune[@]/#/data/}" \
-        ${text_only[@]+"${text_only[@]/#/data/}"} --text "$folder" --src_lang "$src_lang" \
-        --tgt_lang "$@" --source "$source_units" --token_type "$token_type" --nbpe "$size" \
-        ${lexicon:+--lexicon "$lexicon"}
-    sharded "$train_cmd" "$nj" "$folder/log/tokens" stpt prepare tokens "${labelled[@]/#/data/}" \
-        ${text_only[@]+"${text_only[@]/#/data/}"} --text "$folder"
+    ! $init_vocabulary || adopted=(--from_model "$init_model")
+    stpt prepare vocabulary "${vocabulary_sets[@]/#/data/}" --text "$folder" \
+        --src_lang "$src_lang" --tgt_lang "$@" --source "$source_units" \
+        --token_type "$token_type" --nbpe "$size" ${lexicon:+--lexicon "$lexicon"} "${adopted[@]}"
+    sharded "$train_cmd" "$nj" "$folder/log/tokens" \
+        stpt prepare tokens "${labelled[@]/#/data/}" "${text_only[@]/#/data/}" --text "$folder"
 }
 
-# A stage's experiment. One that comes before --stage is shared with untagged runs, unless it
-# was trained under this tag itself.
-experiment() {
-    local untagged=$expdir/$2_$corpus_name
-    if (($1 < stage && $1 < last_training)) && [[ ! -d $untagged${tag:+_$tag} ]]; then
-        echo "$untagged"
-    else
-        echo "$untagged${tag:+_$tag}"
-    fi
-}
-
-run_training() {
-    local folder=$1 config=$2 overrides=$3
+# training STAGE NAME TEXT_DIR [OPTION]... sets $folder, and trains there if the stage is wanted.
+# An experiment before --stage is shared with untagged runs, unless it has this tag itself.
+training() {
+    local number=$1 name=$2 text_dir=$3 config=$2_config overrides=$2_args
     shift 3
-    local command=(stpt train "$folder" --config "$config" "--set=$overrides" --audio "$audio"
-        --valid "${valid[@]}" --unlabelled ${unlabelled[@]+"${unlabelled[@]}"}
-        --text_only ${text_only[@]+"${text_only[@]}"} ${previous:+--init "$previous"}
+    folder=$expdir/${name}_$corpus_name
+    if ((number >= stage || number == last_training)) || [[ -d ${folder}_$tag ]]; then
+        folder+=${tag:+_$tag}
+    fi
+    begin "$number" "training $folder; see its train.log" || return 0
+    local command=(stpt train "$folder" --config "${!config}" "--set=${!overrides}"
+        --audio "$audio" --text "$text_dir" --train "${train[@]}" --valid "${valid[@]}"
+        --unlabelled "${unlabelled[@]}" --text_only "${text_only[@]}" --init "${starts[@]}"
         --ngpu "$ngpu" --nproc "$nproc" "$@")
     # A local job makes the same checks at once; a queued one might wait hours to make them.
     [[ $cmd_backend == local ]] || "${command[@]}" --check
-    echo "         log: $folder/train.log"
     submit "$cuda_cmd" --gpu "$ngpu" "$folder/train.log" "${command[@]}"
 }
 
-labelled=("${train[@]}" "${finetune[@]}" "${valid[@]}")
-last_training=5
-[[ -z $pretrain_config ]] || last_training=6
-[[ -z $finetune_config ]] || last_training=7
-decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
+decode() {
+    local system=$1 out=$2 gpus=0 device=cpu
+    shift 2
+    ! $gpu_inference || gpus=1 device=cuda
+    sharded "$decode_cmd --gpu $gpus" "$inference_nj" "$out/log/decode" stpt decode "$system" \
+        "${test[@]/#/data/}" --audio "$audio" --out "$out" --device "$device" "${decoding[@]}" "$@"
+}
 
 # A mistake in a late stage's settings should not wait for the early stages.
-for step in 5:text 6:pretrain 7:finetune; do
+for step in 5:bitext 5:text 6:pretrain 7:finetune 8:lm; do
     config=${step#*:}_config overrides=${step#*:}_args
     if wanted "${step%:*}" && [[ -n ${!config} ]]; then
         stpt check-config train --config "${!config}" "--set=${!overrides}" >/dev/null
@@ -188,14 +212,16 @@ fi
 
 if begin 1 "corpus to data directories"; then
     read -ra options <<<"$local_data_opts"
-    src_lang=$src_lang tgt_lang=$tgt_lang sets="${labelled[*]} ${test[*]} ${unlabelled[*]:-} ${text_only[*]:-}" \
-        bash local/data.sh ${options[@]+"${options[@]}"}
+    export src_lang tgt_lang nj
+    sets="${labelled[*]} ${test[*]}" held_out="${valid[*]} ${test[*]}" \
+        unlabelled_sets="${unlabelled[*]}" text_only_sets="${text_only[*]}" \
+        bash local/data.sh "${options[@]}"
 fi
 
 if begin 2 "check and index audio"; then
-    sets=("${labelled[@]}" "${test[@]}" ${unlabelled[@]+"${unlabelled[@]}"})
+    spoken=("${labelled[@]}" "${test[@]}" "${unlabelled[@]}")
     sharded "$train_cmd" "$nj" "$audio/log/index" \
-        stpt prepare audio "${sets[@]/#/data/}" --audio "$audio" --feats_type "$feats_type"
+        stpt prepare audio "${spoken[@]/#/data/}" --audio "$audio" --feats_type "$feats_type"
 fi
 
 if begin 3 "subwords and phonemes"; then
@@ -205,64 +231,76 @@ if begin 3 "subwords and phonemes"; then
     fi
 fi
 
-if [[ $method != s2t ]] && begin 4 "forced alignment"; then
-    sharded "$train_cmd" "$nj" "$text/log/align" stpt align "${train[@]}" "${valid[@]}" \
-        --audio "$audio" --text "$text" --aligner "$aligner" --min_coverage "$min_coverage"
+if [[ $aligner != none ]] && begin 4 "forced alignment"; then
+    if [[ $aligner == mfa && -z $mfa_model ]]; then
+        submit "$train_cmd" --num-threads "$nj" "$text/log/mfa.log" stpt prepare mfa \
+            "${train[@]/#/data/}" --audio "$audio" --text "$text" --nj "$nj" \
+            ${mfa_config:+--mfa_config "$mfa_config"}
+    fi
+    sharded "$train_cmd" "$nj" "$text/log/align" stpt align "${aligned[@]/#/data/}" \
+        --audio "$audio" --text "$text" --aligner "$aligner" --min_coverage "$min_coverage" \
+        --frame_shift "$frame_shift" ${mfa_model:+--mfa_model "$mfa_model"} \
+        ${alignments:+--alignments "$alignments"}
 fi
 
-previous=$init_model
+report=
+starts=(${init_model:+"$init_model"}) # the models that the next stage starts from
+final=$init_model
 systems=()
 
-if [[ -n $text_config ]]; then
-    folder=$(experiment 5 text)
-    if begin 5 "text pre-training"; then
-        run_training "$folder" "$text_config" "$text_args" --text "$text" --train "${train[@]}"
+for name in bitext text; do
+    config=${name}_config
+    if [[ -n ${!config} ]]; then
+        training 5 "$name" "$text"
+        starts=("$folder") final=$folder
     fi
-    previous=$folder
-fi
+done
 
-if [[ -n $pretrain_config ]]; then
-    folder=$(experiment 6 pretrain)
-    if begin 6 "speech pre-training"; then
-        run_training "$folder" "$pretrain_config" "$pretrain_args" --text "$pretrain_text" \
-            --train "${train[@]}"
-    fi
-    previous=$folder
+if [[ -n $pretrain_config && $method == stemm ]]; then
+    # The acoustic encoder is pre-trained by itself, and joins the text model in stage 7.
+    training 6 pretrain "$text" --init
+    starts+=("$folder")
+elif [[ -n $pretrain_config ]]; then
+    training 6 pretrain "$pretrain_text"
+    starts=("$folder") final=$folder
     # The s2t method's recogniser is a system in its own right.
     [[ $method != s2t || -z $finetune_config ]] || systems+=("$folder")
 fi
 
 if [[ -n $finetune_config ]]; then
-    folder=$(experiment 7 finetune)
-    if begin 7 "fine-tuning"; then
-        run_training "$folder" "$finetune_config" "$finetune_args" --text "$text" \
-            --train "${finetune[@]}"
-    fi
-    previous=$folder
+    training 7 finetune "$text" --train "${finetune[@]}"
+    final=$folder
+fi
+# A model that was only given, not trained, is decoded into a folder of its own.
+home=$final
+[[ $final != "$init_model" ]] || home=$expdir/$(basename "$final")
+
+lm=
+if [[ -n $lm_config ]]; then
+    training 8 lm "$text" --init
+    lm=$folder
 fi
 
-[[ -n $previous ]] || ! wanted 9 || die "there is nothing to decode; give --finetune_config"
-systems+=("$previous")
-
 if begin 9 "average and decode"; then
-    gpus=0 device=cpu
-    ! $gpu_inference || gpus=1 device=cuda
+    [[ -n $final ]] || die "there is nothing to decode; give --finetune_config"
     for system in "${systems[@]}"; do
         stpt average "$system"
-        sharded "$decode_cmd --gpu $gpus" "$inference_nj" "$system/$inference_tag/log/decode" \
-            stpt decode "$system" "${test[@]/#/data/}" --audio "$audio" \
-            --out "$system/$inference_tag" --device "$device" "${decoding[@]}"
+        decode "$system" "$system/$inference_tag"
     done
+    [[ $final == "$init_model" ]] || stpt average "$final"
+    decode "$final" "$home/$inference_tag"
+    [[ -z $lm ]] || decode "$final" "$home/${inference_tag}_lm" --lm "$lm"
 fi
 
 if begin 10 "score"; then
     options=(--dump "$dumpdir" --examples "$examples")
     $normalise_wer || options+=(--as_written)
-    report=$(stpt report "$expdir" "${systems[@]/%//$inference_tag}" "${options[@]}")
+    report=$(stpt report "$expdir" "${systems[@]/%//$inference_tag}" "$home/$inference_tag" \
+        ${lm:+"$home/${inference_tag}_lm"} "${options[@]}")
 fi
 
 if begin 11 "pack"; then
-    stpt pack "$previous" "$expdir/packed" "${decoding[@]}"
+    stpt pack "$final" "$expdir/packed" "${decoding[@]}" ${lm:+--lm "$lm"}
 fi
 
-[[ -z ${report:-} ]] || printf '\n%s\n' "$report"
+[[ -z $report ]] || printf '\n%s\n' "$report"

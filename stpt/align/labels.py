@@ -5,11 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stpt.align.alignment import Alignment
 from stpt.data.store import Store
-from stpt.text.g2p import Pronunciation
-from stpt.text.lexicon import word_symbols
-from stpt.text.symbols import SILENCE
 
 NO_WORD = -1
 
@@ -31,30 +27,6 @@ def alignment_dir(text_dir: Path, name: str) -> Path:
     return text_dir / "alignments" / name
 
 
-def timeline(
-    alignment: Alignment, spoken: list[Pronunciation], seconds: float, ids: dict[str, int]
-) -> Timeline:
-    """`spoken` labels each word's phones by position. Times past the audio are clamped."""
-    line = Timeline([], [], [])
-
-    def add(symbol: str, end: float, word: int) -> None:
-        line.phonemes.append(ids[symbol])
-        line.ends.append(max([min(end / seconds, 1.0), *line.ends[-1:]]))
-        line.words.append(word)
-
-    reached = 0.0
-    for number, (word, pronunciation) in enumerate(zip(alignment, spoken, strict=True)):
-        if word.start > reached + 1e-4:
-            add(SILENCE, word.start, NO_WORD)
-        for phone, symbol in zip(word.phones, word_symbols(pronunciation), strict=True):
-            add(symbol, phone.end, number)
-        reached = word.end
-    if reached < seconds - 0.02:  # Aligners count whole frames, so they stop a little short.
-        add(SILENCE, seconds, NO_WORD)
-    line.ends[-1] = 1.0
-    return line
-
-
 def frame_labels(phonemes: np.ndarray, ends: np.ndarray, frames: int) -> np.ndarray:
     """Phoneme i labels the frames from ⌊ends[i-1]·frames⌋ up to ⌊ends[i]·frames⌋."""
     bounds = (ends * np.float32(frames)).astype(np.int64)
@@ -70,3 +42,9 @@ class AlignmentStore:
 
     def frame_labels(self, row: int, frames: int) -> np.ndarray:
         return frame_labels(self.phonemes[row], self.ends[row], frames)
+
+    def word_spans(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The end of each word or silence, and the word's number or `NO_WORD`."""
+        words = self.words[row]
+        last = np.flatnonzero(np.diff(words, append=NO_WORD - 1))
+        return self.ends[row][last], words[last]

@@ -1,23 +1,25 @@
 """Stage 4: aligns a set and counts how much of it was aligned."""
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stpt.align.alignment import Aligner
-from stpt.align.labels import STORES, AlignmentStore, Timeline, alignment_dir, timeline
-from stpt.data.audio import RATE
+from stpt.align.alignment import Aligner, Request
+from stpt.align.labels import NO_WORD, STORES, AlignmentStore, Timeline, alignment_dir
+from stpt.align.matching import Mismatch, timeline
 from stpt.data.corpus import Dump
-from stpt.data.index import SpeechIndex
+from stpt.data.datadir import ALIGNMENT, DataDir
 from stpt.data.store import Store, StoreWriter, concatenate_stores
 from stpt.errors import UserError
 from stpt.files import digest
-from stpt.stage import NOTES, Jobs, Note, Output, Shard
+from stpt.stage import NOTES, Jobs, Note, Output, Shard, read_notes
+from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import EVENTS, read_lexicon
 from stpt.text.prepare import LEXICON, load_vocabulary, token_dir
 
@@ -25,90 +27,146 @@ log = logging.getLogger(__name__)
 
 MAX_SECONDS = 300
 """The time and memory that an alignment takes grow with the square of its length."""
+MFA_MODEL = Path("mfa", "model.zip")
+_MFA_TRAINING_UTTERANCES = 50_000
 
 
-@dataclass(frozen=True)
-class _Request:
-    index: SpeechIndex
-    row: int
-    words: list[str]
+class AlignedSet:
+    """A data directory with its outputs of stages 2 and 3."""
 
-    @property
-    def id(self) -> str:
-        return self.index.ids.text(self.row)
+    def __init__(self, folder: Path, dump: Dump) -> None:
+        self.data, self.tokens = DataDir(folder), token_dir(dump.text, folder.name)
+        self.vocabulary = load_vocabulary(dump.text)
+        self.corpus = dump.labelled(folder.name, self.vocabulary)[0]
+        self.folder = alignment_dir(dump.text, folder.name)
+        self.given = folder / ALIGNMENT
+        self.has_words = Store.exists(self.tokens / "words")
+        assert self.corpus.speech is not None
+        self.index = self.corpus.speech
+        if self.index.stamp["ids"] != digest(self.data.ids):
+            raise UserError(f"the utterances of {folder} have changed; run again from stage 2")
+        self.inputs = [self.index.stamp["inputs"], self.corpus.content, self.tokens / LEXICON]
+        self._ids = {symbol: number for number, symbol in enumerate(self.vocabulary.phonemes)}
 
-    @property
-    def seconds(self) -> float:
-        return int(self.index.lengths[self.row]) / RATE
+    @cached_property
+    def lexicon(self) -> dict[str, Pronunciation]:
+        return {w: s for w, s in read_lexicon(self.tokens / LEXICON).items() if w not in EVENTS}
 
-    def samples(self) -> np.ndarray:
-        return self.index.samples(self.row)
-
-
-def align_set(
-    name: str, dump: Dump, aligner: Aligner, identity: list[Any], min_coverage: float, jobs: Jobs
-) -> None:
-    """`identity` is whatever decides the aligner's output (see `digest`)."""
-    vocabulary = load_vocabulary(dump.text)
-    corpus, tokens = dump.labelled(name, vocabulary)[0], token_dir(dump.text, name)
-    if corpus.speech is None or corpus.source is None:
-        log.info("%s has no transcribed speech to align", name)
-        return
-    index, transcripts = corpus.speech, Store(tokens / "words")
-    ids = {symbol: number for number, symbol in enumerate(vocabulary.phonemes)}
-
-    def make(shard: Shard) -> Iterator[Note]:
-        lexicon = {w: s for w, s in read_lexicon(tokens / LEXICON).items() if w not in EVENTS}
-        requests = [
-            _Request(
-                index, row, [word for word in transcripts.text(row).split() if word in lexicon]
+    def requests(self, rows: Sequence[int]) -> list[Request]:
+        path, transcripts = self.data.path / "utt2spk", Store(self.tokens / "words")
+        speakers = self.data.column(path if path.exists() else None)
+        return [
+            Request(
+                self.index,
+                row,
+                [word for word in transcripts.text(row).split() if word in self.lexicon],
+                speakers[row] or self.data.ids[row],
+                self.data.segments[self.data.ids[row]],
             )
-            for row in shard.select(range(len(index)))
+            for row in rows
         ]
-        obstacles = list(map(_obstacle, requests))
-        possible = [r for r, obstacle in zip(requests, obstacles, strict=True) if not obstacle]
-        results = aligner(possible, lexicon)
-        with ExitStack() as stack:
-            writers = [
-                stack.enter_context(StoreWriter(shard.folder / store, dtype))
-                for store, dtype in STORES.items()
-            ]
-            for request, obstacle in zip(requests, obstacles, strict=True):
-                line = Timeline([], [], [])
-                if not obstacle and (alignment := next(results)):
-                    spoken = [lexicon[word] for word in request.words]
-                    line = timeline(alignment, spoken, request.seconds, ids)
-                else:
-                    yield Note(request.id, f"not aligned: {obstacle or 'the aligner failed'}")
-                for writer, column in zip(writers, line, strict=True):
-                    writer.append(column)
 
-    def merge(shards: list[Path], merged: Path) -> dict[str, Any]:
-        concatenate_stores(shards, merged)
-        aligned = int(np.count_nonzero(AlignmentStore(merged).lengths()))
-        transcribed = int(np.count_nonzero(transcripts.lengths()))
-        coverage = aligned / max(1, transcribed)
-        summary = f"{aligned} of {transcribed} transcribed utterances of {name} were aligned"
-        if coverage < min_coverage:
+    def align(self, aligner: Aligner, identity: list[Any], min_coverage: float, jobs: Jobs) -> None:
+        """`identity` is whatever decides the aligner's output (see `digest`)."""
+        is_given = self.given.exists()
+        if not (is_given or self.has_words):
+            log.info("%s has no transcripts to align", self.data.path)
+            return
+
+        def make(shard: Shard) -> Iterator[Note]:
+            rows = shard.select(range(len(self.index)))
+            lines = self._given(rows) if is_given else self._aligned(rows, aligner)
+            with ExitStack() as stack:
+                writers = [
+                    stack.enter_context(StoreWriter(shard.folder / store, dtype))
+                    for store, dtype in STORES.items()
+                ]
+                for row, line in zip(rows, lines, strict=True):
+                    if isinstance(line, str):
+                        yield Note(self.data.ids[row], f"not aligned: {line}")
+                    columns: Sequence[Any] = Timeline([], [], []) if isinstance(line, str) else line
+                    for writer, column in zip(writers, columns, strict=True):
+                        writer.append(column)
+
+        def merge(shards: list[Path], merged: Path) -> dict[str, Any]:
+            concatenate_stores(shards, merged)
+            stores = (merged / f"{store}.{dtype}" for store, dtype in STORES.items())
+            facts = {"made_from": self.corpus.content, "content": digest(*stores)}
+            return facts | self._coverage(merged, min_coverage)
+
+        inputs = [*self.inputs, *([self.given] if is_given else identity)]
+        Output(self.folder, *inputs).build(jobs, make, merge)
+
+    def _aligned(self, rows: Sequence[int], aligner: Aligner) -> Iterator[Timeline | str]:
+        """Each row's timeline, or why it has none."""
+        requests = self.requests(rows)
+        results = aligner([r for r in requests if not obstacle(r)], self.lexicon)
+        for request in requests:
+            if (reason := obstacle(request)) or not (alignment := next(results)):
+                yield reason or "the aligner gave nothing"
+                continue
+            try:
+                spoken = [self.lexicon[word] for word in request.words]
+                yield timeline(alignment, spoken, request.seconds, self._ids)
+            except Mismatch as mismatch:
+                yield str(mismatch)
+
+    def _given(self, rows: Sequence[int]) -> Iterator[Timeline | str]:
+        lines = self.data.column(self.given)
+        for row in rows:
+            fields = lines[row].split()
+            try:
+                phonemes, ends = [self._ids[p] for p in fields[::2]], list(map(float, fields[1::2]))
+                if len(phonemes) != len(ends) or np.diff([0, *ends, 1]).min() < 0:
+                    raise ValueError("its ends do not rise from 0 to 1")
+            except (KeyError, ValueError) as error:
+                raise UserError(
+                    f"{self.given}: {self.data.ids[row]}: {error}; give each stress-marked "
+                    "phoneme its end, as a share of the utterance"
+                ) from None
+            words = [NO_WORD] * len(ends)
+            yield Timeline(phonemes, [*ends[:-1], 1.0], words) if ends else "none is given"
+
+    def _coverage(self, folder: Path, minimum: float) -> dict[str, int]:
+        aligned = int(np.count_nonzero(AlignmentStore(folder).lengths()))
+        reasons = Counter(note.reason for note in read_notes(folder))
+        wanted = len(self.index) - reasons.pop(f"not aligned: {_NO_WORDS}", 0)
+        summary = f"{aligned} of {wanted} transcribed utterances of {self.data.path} were aligned"
+        if aligned < minimum * wanted:
+            cause = reasons.most_common(1)[0][0].removeprefix("not aligned: ")
             raise UserError(
-                f"only {summary} (see {merged / NOTES}); check that the transcripts match the "
-                f"audio, or lower --min_coverage from {min_coverage:g}"
+                f"only {summary}; for most of the rest, {cause}; check the transcripts listed "
+                f"in {folder / NOTES}, or lower --min_coverage from {minimum:g}"
             )
-        log.info("%s (%.1f%%)", summary, 100 * coverage)
-        return {
-            "made_from": corpus.content,
-            "content": digest(*(merged / f"{store}.{dtype}" for store, dtype in STORES.items())),
-            "aligned": aligned,
-            "utterances": len(index),
-        }
-
-    inputs = [index.stamp["inputs"], corpus.content, tokens / LEXICON, *identity]
-    Output(alignment_dir(dump.text, name), *inputs).build(jobs, make, merge)
+        log.info("%s (%.1f%%)", summary, 100 * aligned / max(1, wanted))
+        return {"aligned": aligned, "transcribed": wanted}
 
 
-def _obstacle(request: _Request) -> str | None:
+_NO_WORDS = "the transcript has no words"
+
+
+def obstacle(request: Request) -> str | None:
     if not request.words:
-        return "the transcript has no words"
+        return _NO_WORDS
     if not request.seconds:
         return "the audio is empty"
-    return f"over {MAX_SECONDS} s" if request.seconds > MAX_SECONDS else None
+    return f"it is over {MAX_SECONDS} s" if request.seconds > MAX_SECONDS else None
+
+
+def train_mfa(sets: Sequence[Path], dump: Dump, config: Path | None, processes: int) -> None:
+    """Trains on an even sample of the sets."""
+    from stpt.align.mfa import train_model
+
+    transcribed = [each for each in (AlignedSet(path, dump) for path in sets) if each.has_words]
+    inputs = [part for each in transcribed for part in each.inputs]
+    output = Output(dump.text / MFA_MODEL.parent, *inputs, config)
+    if output.is_current:
+        log.info("%s is up to date", output.path)
+        return
+    step = 1 + sum(len(each.index) for each in transcribed) // _MFA_TRAINING_UTTERANCES
+    sample = (r for each in transcribed for r in each.requests(range(0, len(each.index), step)))
+    if not (requests := [request for request in sample if not obstacle(request)]):
+        raise UserError(f"{sets[0]} has no transcribed speech to train MFA on; add a text file")
+    lexicon = {word: spoken for each in transcribed for word, spoken in each.lexicon.items()}
+    with output.writing() as folder:
+        train_model(requests, lexicon, folder / MFA_MODEL.name, config, processes)

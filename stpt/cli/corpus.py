@@ -36,6 +36,21 @@ def register(commands: Commands) -> None:
     parser.add_argument("subsets", nargs="+", help="such as dev-clean, or Libri-light's train-10h")
     _add_output(parser)
 
+    parser = command(corpora, "unlabelled", unlabelled)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("out", type=Path, metavar="DATA_DIR")
+    parser.add_argument("--max_seconds", type=positive, default=45, help="longer files are cut")
+    parser.add_argument("--nj", type=positive, default=1, help="processes")
+
+    parser = command(corpora, "text", text)
+    parser.add_argument("sources", type=Path, nargs="+", help="files, prefixes or folders")
+    parser.add_argument("--lang", nargs="+", required=True, help="one language, or the two sides")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--held_out", type=Path, nargs="*", default=[], metavar="DATA_DIR")
+    parser.add_argument("--max_words", type=positive, default=250)
+    parser.add_argument("--max_ratio", type=float, default=1.5, help="between the sides' lengths")
+    parser.add_argument("--lowercase", action="store_true")
+
 
 def _add_output(parser: Parser) -> None:
     parser.add_argument("--out", type=Path, default="data", help="the data directories' parent")
@@ -78,3 +93,18 @@ def librispeech(args: Args) -> None:
 
     for subset in dict.fromkeys(args.subsets):
         prepare_librispeech(args.root, subset, args.out)
+
+
+def unlabelled(args: Args) -> None:
+    """Any folder of audio, such as Libri-light. Long files are cut at pauses."""
+    from stpt.corpora.unlabelled import prepare_unlabelled
+
+    prepare_unlabelled(args.root, args.out, args.max_seconds, args.nj)
+
+
+def text(args: Args) -> None:
+    """Language-model text or bitext, cleaned and without dev and test sentences."""
+    from stpt.corpora.text_only import Cleaning, prepare_text_only
+
+    cleaning = Cleaning(args.max_words, args.max_ratio, args.lowercase)
+    prepare_text_only(args.sources, args.lang, args.out, args.held_out, cleaning)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stpt.cli.arguments import Args, Commands, Parser, command, group
+from stpt.cli.arguments import Args, Commands, Parser, command, group, positive
 from stpt.errors import UserError
 
 
@@ -14,6 +14,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--dict", type=Path, help="the target dictionary")
     parser.add_argument("--src_dict", type=Path, help="STPT's phoneme dictionary")
     parser.add_argument("--spm", type=Path, help="the SentencePiece model; only training needs it")
+    parser.add_argument("--wav2vec_heads", type=positive, help="for STEMM, if not 64 wide each")
     _add_languages(parser)
 
     actions = group(commands, "data", "Make and check data directories.")
@@ -33,7 +34,9 @@ def import_model(args: Args) -> None:
     """Turn a fairseq or Hugging Face model into one of ours."""
     from stpt.interop import importing
 
-    files = importing.Companions(args.config_yaml, args.dict, args.src_dict, args.spm)
+    files = importing.Companions(
+        args.config_yaml, args.dict, args.src_dict, args.spm, args.wav2vec_heads
+    )
     importing.import_model(args.source, args.out, files, args.src_lang, args.tgt_lang)
 
 

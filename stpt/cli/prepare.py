@@ -6,7 +6,9 @@ from stpt.cli.arguments import Args, Commands, add_dump, add_jobs, command, grou
 
 
 def register(commands: Commands) -> None:
-    steps = group(commands, "prepare", "Stages 2 and 3: index audio and tokenise text.")
+    steps = group(
+        commands, "prepare", "Stages 2 to 4: index audio, tokenise text, train an aligner."
+    )
 
     parser = command(steps, "audio", audio)
     parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
@@ -22,6 +24,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--token_type", choices=["unigram", "bpe", "char"], default="unigram")
     parser.add_argument("--nbpe", type=positive, default=10_000, help="the number of subwords")
     parser.add_argument("--lexicon", type=Path, help="pronunciations to prefer to CMUdict's")
+    parser.add_argument("--from_model", type=Path, help="take this model's vocabulary instead")
     add_dump(parser, audio=False)
 
     parser = command(steps, "tokens", tokens)
@@ -29,9 +32,20 @@ def register(commands: Commands) -> None:
     add_dump(parser, audio=False)
     add_jobs(parser)
 
+    parser = command(steps, "mfa", mfa)
+    parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
+    parser.add_argument("--mfa_config", type=Path, help="MFA's training configuration")
+    parser.add_argument("--nj", type=positive, default=1, help="processes")
+    add_dump(parser)
+
     parser = command(commands, "align", align)
-    parser.add_argument("sets", nargs="+", metavar="SET")
-    parser.add_argument("--aligner", choices=["sphinx"], default="sphinx")
+    parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
+    parser.add_argument(
+        "--aligner", choices=["sphinx", "mfa", "kaldi", "textgrid"], default="sphinx"
+    )
+    parser.add_argument("--mfa_model", type=Path, help="by default, that of `stpt prepare mfa`")
+    parser.add_argument("--alignments", type=Path, help="the folder that kaldi or textgrid reads")
+    parser.add_argument("--frame_shift", type=float, default=0.01, help="of Kaldi's archives")
     parser.add_argument(
         "--min_coverage", type=float, default=0.8, help="fail if a smaller share is aligned"
     )
@@ -51,8 +65,12 @@ def audio(args: Args) -> None:
 
 def vocabulary(args: Args) -> None:
     """Learn subwords from the training sets."""
-    from stpt.text.prepare import build_vocabulary
+    from stpt.config.description import find_model
+    from stpt.text.prepare import adopt_vocabulary, build_vocabulary
 
+    if args.from_model:
+        adopt_vocabulary(args.text, find_model(args.from_model), args.lexicon)
+        return
     sets, languages = list(dict.fromkeys(args.sets)), list(dict.fromkeys(args.tgt_lang))
     settings = (args.source, args.token_type, args.nbpe, args.lexicon)
     build_vocabulary(args.text, sets, args.src_lang, languages, *settings)
@@ -66,12 +84,25 @@ def tokens(args: Args) -> None:
         build_tokens(folder, args.text, jobs(args))
 
 
-def align(args: Args) -> None:
-    """Stage 4: align each set's words and phonemes with its audio."""
-    from stpt.align.sphinx import align_with_sphinx
-    from stpt.align.stage import align_set
+def mfa(args: Args) -> None:
+    """Train the Montreal Forced Aligner's acoustic model on the sets."""
+    from stpt.align.stage import train_mfa
     from stpt.data.corpus import Dump
 
-    dump = Dump(args.audio, args.text)
-    for name in dict.fromkeys(args.sets):
-        align_set(name, dump, align_with_sphinx, ["sphinx"], args.min_coverage, jobs(args))
+    sets = list(dict.fromkeys(args.sets))
+    train_mfa(sets, Dump(args.audio, args.text), args.mfa_config, args.nj)
+
+
+def align(args: Args) -> None:
+    """Stage 4: align each set's words and phonemes with its audio."""
+    from stpt.align.choose import choose_aligner
+    from stpt.align.stage import AlignedSet
+    from stpt.data.corpus import Dump
+
+    chosen = choose_aligner(
+        args.aligner, args.text, args.mfa_model, args.alignments, args.frame_shift
+    )
+    for folder in dict.fromkeys(args.sets):
+        AlignedSet(folder, Dump(args.audio, args.text)).align(
+            *chosen, args.min_coverage, jobs(args)
+        )

@@ -43,6 +43,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--device", help="cpu or cuda; by default, a GPU if there is one")
+    parser.add_argument("--lm", type=Path, help="a language model to fuse")
     add_config(parser)
     add_dump(parser, text=False)
     add_jobs(parser)
@@ -58,6 +59,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, "pack", pack)
     parser.add_argument("model", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--lm", type=Path, help="a language model to include")
     add_config(parser)
 
 
@@ -67,9 +69,12 @@ def train(args: Args) -> None:
     from stpt.train.spec import RunSpec
 
     given = {name: getattr(args, name) for name in RunSpec.model_fields if name != "config"}
-    spec = RunSpec(config=TrainConfig.load(args.config, args.set), **given)
+    config = TrainConfig.load(args.config, args.set)
 
+    from stpt.interop.wav2vec import adopt_architecture
     from stpt.train import launch
+
+    spec = RunSpec(config=adopt_architecture(config), **given)
 
     if args.check:
         launch.Experiment(spec)
@@ -110,7 +115,7 @@ def decode(args: Args) -> None:
     from stpt.data.datadir import DataDir
     from stpt.decode.stage import SetDecoder
 
-    decoder = SetDecoder(*_model_and_settings(args), args.device)
+    decoder = SetDecoder(*_model_and_settings(args), args.device, args.lm)
     for folder in dict.fromkeys(args.sets):
         decoder.decode_set(DataDir(folder), args.audio, args.out, jobs(args))
 
@@ -129,4 +134,4 @@ def pack(args: Args) -> None:
     """Stage 11: write a model and its decoding settings to one relocatable folder."""
     from stpt.decode import pack
 
-    pack.pack(*_model_and_settings(args), args.out)
+    pack.pack(*_model_and_settings(args), args.out, args.lm)

@@ -13,5 +13,7 @@ class DecodeConfig(Section):
     max_tokens_per_second: NonNegativeFloat = 0.0
     """Added to `max_tokens` for each second of audio."""
     min_tokens_per_second: NonNegativeFloat = 0.0
+    lm_weight: NonNegativeFloat = 0.3
+    """The weight of the language model, if there is one, in shallow fusion."""
     batch_seconds: PositiveFloat | None = None
     """Audio searched at once; by default, what suits the device."""

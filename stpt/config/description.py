@@ -16,6 +16,8 @@ FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 MODEL = "model"
 """Where an experiment keeps its model."""
+LM = "lm"
+"""Where a packed model keeps its language model."""
 
 
 class Description(Section):

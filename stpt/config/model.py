@@ -83,12 +83,33 @@ class TextModelConfig(LayerConfig):
     tie_embeddings: bool = False
     """One matrix for the decoder's input and output."""
 
+    @property
+    def speech_width(self) -> int:
+        return self.width
 
-class StptConfig(TextModelConfig):
-    method: Literal["stpt"] = "stpt"
-    positions: Literal["learned", "sinusoidal"] = "learned"
+
+class _SpeechEncoderModelConfig(TextModelConfig):
     embedding_norm: bool = True
     speech_encoder: SpeechEncoderConfig = SpeechEncoderConfig()
+
+    @property
+    def frontend(self) -> WaveformConfig | FbankConfig:
+        return self.speech_encoder.frontend
+
+    @property
+    def speech_width(self) -> int:
+        return (self.speech_encoder.layer or self).width
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if self.speech_width % self.speech_encoder.position_groups:
+            raise ValueError("width must be a multiple of speech_encoder.position_groups")
+        return self
+
+
+class StptConfig(_SpeechEncoderModelConfig):
+    method: Literal["stpt"] = "stpt"
+    positions: Literal["learned", "sinusoidal"] = "learned"
     shared_layers: PositiveInt = 6
     shared_layerdrop: Rate = 0.0
     sharing: Literal["fse", "pse"] = "fse"
@@ -96,16 +117,10 @@ class StptConfig(TextModelConfig):
     head_projection: bool = False
     """A linear layer before the phoneme head, as in the authors' translation models."""
 
-    @property
-    def frontend(self) -> WaveformConfig | FbankConfig:
-        return self.speech_encoder.frontend
-
     @model_validator(mode="after")
-    def _check_speech_encoder(self) -> Self:
-        if (self.speech_encoder.layer or self).width != self.width:
-            raise ValueError("the speech encoder must be as wide as the rest; change width")
-        if self.width % self.speech_encoder.position_groups:
-            raise ValueError("width must be a multiple of speech_encoder.position_groups")
+    def _check_widths(self) -> Self:
+        if self.speech_width != self.width:
+            raise ValueError(f"width must be the speech encoder's, {self.speech_width}")
         return self
 
 
@@ -134,5 +149,36 @@ class S2tConfig(TextModelConfig):
         return preset | shape | {"encoder_layers": 16 if size.endswith("p") else 12} | values
 
 
-type SpeechModelConfig = StptConfig | S2tConfig
-ModelConfig = Annotated[StptConfig | S2tConfig, Field(discriminator="method")]
+WAV2VEC2_BASE = SpeechEncoderConfig(
+    frontend_grad_scale=0.1,
+    layers=12,
+    layer=LayerConfig(heads=12, pre_norm=False),
+    layerdrop=0.05,
+    input_dropout=0.1,
+    scale_features=False,
+)
+
+
+class StemmConfig(_SpeechEncoderModelConfig):
+    method: Literal["stemm"] = "stemm"
+    width: PositiveInt = 512
+    ffn: PositiveInt = 2048
+    activation: Literal["gelu", "relu"] = "relu"
+    activation_dropout: Rate = 0.1
+    speech_encoder: SpeechEncoderConfig = WAV2VEC2_BASE
+    subsampler_layers: PositiveInt = 2
+    subsampler_channels: PositiveInt = Field(1024, multiple_of=2)
+    encoder_layers: PositiveInt = 6
+
+
+class LmConfig(TextModelConfig):
+    method: Literal["lm"] = "lm"
+    width: PositiveInt = 512
+    ffn: PositiveInt = 2048
+    tie_embeddings: bool = True
+
+
+type SpeechModelConfig = StptConfig | S2tConfig | StemmConfig
+ModelConfig = Annotated[
+    StptConfig | S2tConfig | StemmConfig | LmConfig, Field(discriminator="method")
+]

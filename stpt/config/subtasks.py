@@ -21,14 +21,25 @@ class Subtask(Section):
     """Also loaded, for the items that have them."""
 
 
-class T2t(Subtask):
+class TextSubtask(Subtask):
+    tokens: PositiveInt
+    """Input tokens in one update, over all GPUs."""
+    corpora: Literal["all", "text_only", "labelled"] = "all"
+    label_smoothing: Rate = 0.0
+
+
+class Lm(TextSubtask):
+    """Predicts the next target subword."""
+
+    _needs = ("target",)
+
+
+class T2t(TextSubtask):
     """Source tokens to target subwords."""
 
     _needs = ("source", "target")
-    tokens: PositiveInt
-    """Source tokens in one update, over all GPUs."""
-    corpora: Literal["all", "text_only", "labelled"] = "all"
-    label_smoothing: Rate = 0.0
+    source_eos: bool = True
+    """Whether the source ends in `</s>`."""
     noise: Literal["none", "bart", "replace"] = "none"
     """Mask spans of words, or replace single tokens by `noise_symbol`."""
     noise_ratio: Fraction = 0.3
@@ -67,13 +78,22 @@ class Ssl(SpeechSubtask):
     max_seconds: PositiveFloat = 46.875
     """Longer clips are cropped at random, not left out."""
     time_mask: float = Field(0.7, gt=0, le=1)
+    loss: Literal["kl", "contrastive"] = "kl"
+    """contrastive: pick the frame's own unmasked features among those of other masked frames."""
+    distractors: PositiveInt = 100
+    temperature: PositiveFloat = 0.1
 
 
 class S2p(SpeechSubtask):
-    """Speech to aligned phonemes."""
+    """Speech to phonemes."""
 
-    _needs = ("speech", "alignment")
     time_mask: Fraction = 0.3
+    loss: Literal["frames", "ctc"] = "frames"
+    """ctc needs no alignment."""
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"speech", "source" if self.loss == "ctc" else "alignment"})
 
 
 class S2t(SpeechSubtask):
@@ -98,14 +118,30 @@ class Paired(S2t):
     encoder_grad_scale: PositiveFloat = 2.0
 
 
+class Mixup(S2t):
+    """STEMM: the speech, and a word-by-word mixture of speech and transcript, are both decoded."""
+
+    uses = frozenset({"source", "alignment"})
+    min_seconds: NonNegativeFloat = 0.0625
+    max_seconds: PositiveFloat = 30.0
+    label_smoothing: Rate = 0.1
+    ratio: Literal["uncertainty"] | Fraction = "uncertainty"
+    """The chance that a word keeps its speech: a constant, or from the speech branch's entropy."""
+    divergence: Literal["symmetric_kl", "jsd"] = "symmetric_kl"
+    """The authors' code computes the first; their paper describes the second."""
+    divergence_weight: NonNegativeFloat = 1.0
+
+
 class Subtasks(Section):
     """The first one that is set defines an epoch and ranks checkpoints."""
 
     paired: Paired | None = None
+    mixup: Mixup | None = None
     s2t: S2t | None = None
     s2p: S2p | None = None
     ssl: Ssl | None = None
     t2t: T2t | None = None
+    lm: Lm | None = None
 
     @property
     def active(self) -> dict[str, Subtask]:

@@ -2,15 +2,24 @@
 
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from stpt.config.base import Rate, Section
-from stpt.config.model import FbankConfig, ModelConfig
+from stpt.config.model import FbankConfig, LmConfig, ModelConfig
 from stpt.config.subtasks import SpeechSubtask, Subtasks
 
 SUBTASKS_OF = {
     "stpt": ("t2t", "ssl", "s2p", "s2t", "paired"),
+    "stemm": ("t2t", "s2t", "mixup"),
     "s2t": ("s2t",),
+    "lm": ("lm",),
 }
 
 
@@ -62,9 +71,12 @@ class TrainConfig(Section):
     """Divide the summed losses by the sum of all counts, or each by its own."""
     language_alpha: NonNegativeFloat = 1.0
     """Each target language is sampled in proportion to its size to this power."""
+    wav2vec: str | None = None
+    """A wav2vec 2.0 or HuBERT model, by Hugging Face name or folder. The speech encoder adopts
+    its architecture, and starts from its weights unless an initial model has that part."""
     init_parts: tuple[str, ...] | None = None
     """The parts to take from the initial model; by default, all that it has."""
-    frozen_until: dict[str, PositiveInt] = {}
+    frozen_until: dict[str, PositiveInt] = Field(default_factory=dict)
     """Parts that are not trained before the given update, such as `{encoder: 1000}`."""
     optim: OptimConfig = OptimConfig()
     max_updates: PositiveInt | None = None
@@ -84,8 +96,10 @@ class TrainConfig(Section):
         known = SUBTASKS_OF[self.model.method]
         if not self.subtasks.active or any(name not in known for name in self.subtasks.active):
             raise ValueError(f"subtasks: {self.model.method} trains some of {', '.join(known)}")
+        if self.wav2vec and self.model.method not in ("stpt", "stemm"):
+            raise ValueError(f"wav2vec: the {self.model.method} model has no such encoder")
         for name, subtask in self.subtasks.active.items():
-            if not isinstance(subtask, SpeechSubtask):
+            if not isinstance(subtask, SpeechSubtask) or isinstance(self.model, LmConfig):
                 continue
             if subtask.specaugment and not isinstance(self.model.frontend, FbankConfig):
                 raise ValueError(f"subtasks.{name}.specaugment needs the fbank front end")

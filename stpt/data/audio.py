@@ -13,6 +13,7 @@ import soxr
 from stpt.errors import UserError
 
 RATE = 16_000
+_BLOCK_SECONDS = 30
 
 
 def is_pipe(entry: str) -> bool:
@@ -58,6 +59,14 @@ def read_span(file: soundfile.SoundFile, start: int, frames: int) -> np.ndarray:
     if file.tell() != start:
         file.seek(start)
     return conform(file.read(frames, dtype="float32"), file.samplerate)
+
+
+def stream_file(file: soundfile.SoundFile) -> Iterator[np.ndarray]:
+    """The whole file, in blocks, so that its length costs no memory."""
+    resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
+    for block in file.blocks(_BLOCK_SECONDS * file.samplerate, dtype="float32"):
+        yield resampler.resample_chunk(conform(block, RATE))
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def read_audio(path: Path) -> np.ndarray:

@@ -62,7 +62,7 @@ class Dump:
             raise UserError(f"the utterances of {name} have changed; run again from stage 2")
         content, alignment = (*base.content, stamp["content"]), None
         source = Store(folder / "source") if Store.exists(folder / "source") else None
-        if aligned and base.speech and source:
+        if aligned and base.speech and source is not None:
             alignments = alignment_dir(self.text, name)
             facts = read_stamp(alignments, stage=4)
             if facts["made_from"] != list(content):

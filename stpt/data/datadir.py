@@ -110,6 +110,10 @@ def audio_entry(path: Path) -> str:
     return entry
 
 
+def id_from_path(relative: Path) -> str:
+    return "_".join(tidy("-".join(relative.with_suffix("").parts)).split())
+
+
 def write_data_dir(folder: Path, utterances: Iterable[Utterance], listing: str = "wav.scp") -> None:
     """Fills `folder`. Either every utterance has a segment or none has."""
     tables: dict[str, dict[str, str]] = defaultdict(dict, {listing: {}})

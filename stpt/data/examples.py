@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from stpt.config.subtasks import SpeechSubtask, Ssl, Subtask, T2t
+from stpt.align.labels import NO_WORD
+from stpt.config.subtasks import Mixup, Paired, S2p, SpeechSubtask, Ssl, Subtask, T2t, TextSubtask
 from stpt.data.audio import RATE, change_speed
 from stpt.data.corpus import Corpus
 from stpt.data.features import Features
-from stpt.data.masking import span_mask, specaugment
+from stpt.data.masking import draw_distractors, span_mask, specaugment
 from stpt.data.packing import Example
 from stpt.errors import UserError, suggest
 from stpt.text.noise import infill_noise, replace_noise
@@ -48,7 +49,7 @@ class ExampleMaker:
         """For one update, in the unit of `sizes`."""
         if isinstance(self.settings, SpeechSubtask):
             return self.settings.seconds * RATE
-        assert isinstance(self.settings, T2t)
+        assert isinstance(self.settings, TextSubtask)
         return self.settings.tokens
 
     def parts(self, corpus: Corpus) -> list[str]:
@@ -70,6 +71,10 @@ class ExampleMaker:
             yield f"under {shortest:g} s", corpus.lengths("speech") < round(shortest * RATE)
             if not isinstance(self.settings, Ssl):
                 yield f"over {longest:g} s", corpus.lengths("speech") > round(longest * RATE)
+        if isinstance(self.settings, S2p) and self.settings.loss == "ctc" and self.features:
+            fastest = (corpus.lengths("speech") / max(self.settings.speeds)).astype(int)
+            frames = self.features.count_frames(fastest)
+            yield "more phonemes than frames", corpus.lengths("source") > frames
 
     def sizes(self, corpus: Corpus) -> np.ndarray:
         """Each row's share of the budget, in samples or tokens; zero for rows left out."""
@@ -101,17 +106,43 @@ class ExampleMaker:
         example, wanted = Example(corpus.id(row)), self.settings.needs | self.settings.uses
         if isinstance(self.settings, SpeechSubtask):
             self._add_speech(example, corpus, row, self.settings, rng)
-        if "alignment" in wanted and corpus.alignment:
+        if "alignment" in self.settings.needs and corpus.alignment:
             example.labels = corpus.alignment.frame_labels(row, example.frames)
         if "source" in wanted:
             tokens = corpus.source[row] if corpus.source else np.zeros(0, int)
             example.has_source = len(tokens) > 0
-            example.source = np.append(self._noised(tokens, rng), EOS)
+            example.source = self._noised(tokens, rng)
+            if self._closes_source or not example.has_source:
+                example.source = np.append(example.source, EOS)
+        if isinstance(self.settings, Mixup):
+            self._add_spans(example, corpus, row, rng)
         if "target" in wanted and corpus.target:
             prefix = np.array(self._prefix(corpus), int)
             example.target = np.concatenate([prefix, corpus.target[row], [EOS]])
             example.unscored = len(prefix)
         return example
+
+    @property
+    def _closes_source(self) -> bool:
+        if isinstance(self.settings, T2t):
+            return self.settings.source_eos
+        return isinstance(self.settings, Paired)
+
+    def _add_spans(
+        self, example: Example, corpus: Corpus, row: int, rng: np.random.Generator
+    ) -> None:
+        """An utterance without an alignment is one span, which always keeps its speech."""
+        assert example.source is not None
+        starts = np.flatnonzero(self._starts_word[example.source])
+        ends, words = corpus.alignment.word_spans(row) if corpus.alignment else (np.zeros(0),) * 2
+        is_word = words != NO_WORD
+        example.has_source = 0 < len(starts) == is_word.sum()
+        if not example.has_source:
+            example.spans = np.array([[0, 1, 0, 0, -1]], np.float32)
+            return
+        token_ends = np.append(starts, len(example.source))[np.cumsum(is_word)]
+        columns = [np.append(0, ends[:-1]), ends, np.append(0, token_ends[:-1]), token_ends]
+        example.spans = np.stack([*columns, rng.random(len(ends))], axis=1, dtype=np.float32)
 
     def _prefix(self, corpus: Corpus) -> list[int]:
         return self.vocabulary.prefix(corpus.language)
@@ -146,6 +177,8 @@ class ExampleMaker:
         if settings.time_mask and (self.training or isinstance(settings, Ssl)):
             share, span = settings.time_mask, settings.time_mask_span
             example.time_mask = span_mask(frames, share, span, rng, _MIN_TIME_SPANS)
+            if isinstance(settings, Ssl) and settings.loss == "contrastive":
+                example.distractors = draw_distractors(example.time_mask, settings.distractors, rng)
         if settings.channel_mask and self.training:
             share, span = settings.channel_mask, settings.channel_mask_span
             example.channel_mask = span_mask(self.speech_width, share, span, rng)

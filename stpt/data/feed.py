@@ -66,7 +66,7 @@ class Feed:
         for corpus in self.all_corpora:
             noted = np.False_
             for reason, rows in self.maker.unusable(corpus):
-                for row in np.flatnonzero(rows & ~noted):
+                for row in np.flatnonzero(rows & ~noted).tolist():
                     yield Note(corpus.id(row), f"left out of {self.name}: {reason}")
                 noted |= rows
 

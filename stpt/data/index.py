@@ -20,7 +20,7 @@ from stpt.data.audio import RATE, is_pipe, open_entry, open_file, read_span, to_
 from stpt.data.datadir import DataDir, Segment
 from stpt.data.store import Store, map_array, write_texts
 from stpt.errors import UserError
-from stpt.files import digest, read_lines, write_lines
+from stpt.files import digest, read_lines, version, write_lines
 from stpt.stage import Jobs, Note, Output, Shard, read_stamp
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False)
     """With `features`, filterbanks are computed too and stored in Kaldi archives."""
     entries = data.recordings.values()
     paths = set(entries if data.has_audio else (entry.rpartition(":")[0] for entry in entries))
-    versions = [_version(path) for path in sorted(paths) if not is_pipe(path)]
+    versions = [version(Path(path)) for path in sorted(paths) if not is_pipe(path)]
 
     def make(shard: Shard) -> Iterator[Note]:
         ids = shard.select(data.ids)
@@ -117,15 +117,6 @@ def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False)
         return {"ids": digest(data.ids), "content": content, "audio": data.has_audio}
 
     Output(folder, *data.audio_files, versions, features).build(jobs, make, merge)
-
-
-def _version(entry: str) -> tuple[str, int, int] | None:
-    path = Path(entry).absolute()
-    try:
-        status = path.stat()
-    except OSError:
-        return None  # The shard that opens it reports it, with its id.
-    return str(path), status.st_size, status.st_mtime_ns
 
 
 class _Indexer:

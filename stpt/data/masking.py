@@ -34,6 +34,15 @@ def span_mask(
     return mask
 
 
+def draw_distractors(mask: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[frames, count]: for each masked frame, other masked frames, drawn with replacement."""
+    masked = np.flatnonzero(mask)
+    steps = rng.integers(1, max(2, len(masked)), (len(masked), count))
+    distractors = np.zeros((len(mask), count), np.int32)
+    distractors[masked] = masked[(np.arange(len(masked))[:, None] + steps) % len(masked)]
+    return distractors
+
+
 def specaugment(
     features: np.ndarray, policy: str | SpecAugment, rng: np.random.Generator
 ) -> np.ndarray:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from stpt.config.subtasks import Subtask
 from stpt.data.features import Features
+from stpt.nn.mixup import Spans
 from stpt.nn.packed import Layout, Masks, Room, Speech, Targets, Tokens
 from stpt.text.symbols import EOS, PAD
 
@@ -38,9 +39,12 @@ class Example:
     time_mask: np.ndarray | None = None
     channel_mask: np.ndarray | None = None
     labels: np.ndarray | None = None
+    distractors: np.ndarray | None = None
+    spans: np.ndarray | None = None
+    """[spans, 5]: the fields of `Spans` after `owner`."""
     source: np.ndarray | None = None
     has_source: bool = True
-    """False when `source` only stands in for a missing transcript."""
+    """False when `source` only stands in for a transcript that is missing or unaligned."""
     target: np.ndarray | None = None
     """Ends in `</s>`."""
     unscored: int = 0
@@ -62,8 +66,12 @@ class Pack(SimpleNamespace):
     """For LayerDrop: the same in all packs of one subtask in one update."""
     speech: Speech
     masks: Masks
+    frame_counts: list[int]
     labels: Tensor
+    distractors: Tensor
+    spans: Spans
     source: Tokens
+    source_counts: list[int]
     has_source: Tensor
     """For each slot."""
     target: Targets
@@ -105,7 +113,7 @@ def make_pack(
     pack = Pack(ids=[e.id for e in examples], seconds=seconds, settings=settings, seed=seed)
     if features and (signals := column("signal")):
         pack.speech, pack.masks = features.pack(signals, room("frames")), Masks()
-        frames = pack.speech.frames
+        frames, pack.frame_counts = pack.speech.frames, [example.frames for example in examples]
         if masks := column("time_mask"):
             pack.masks.time = _join(masks, frames.rows, False)
             pack.masks.count = int(pack.masks.time.sum())
@@ -113,10 +121,16 @@ def make_pack(
             pack.masks.channels = _join([np.stack(masks)], frames.slots, False)
         if labels := column("labels"):
             pack.labels = _join(labels, frames.rows, PAD).long()
+        if distractors := column("distractors"):
+            pack.distractors = _join(distractors, frames.rows, 0)
     if sources := column("source"):
-        layout = Layout.of(list(map(len, sources)), room("source"))
+        pack.source_counts = list(map(len, sources))
+        layout = Layout.of(pack.source_counts, room("source"))
         pack.source = Tokens(_join(sources, layout.rows, PAD).long(), layout)
         pack.has_source = _join([np.array(column("has_source"))], layout.slots, False)
+        if spans := column("spans"):
+            # At most a silence before each word and after the last, and a subword in each word.
+            pack.spans = _pack_spans(spans, 2 * layout.rows + layout.slots)
     if targets := column("target"):
         pack.target = _pack_targets(targets, [e.unscored for e in examples], room("target"))
     return pack
@@ -129,6 +143,12 @@ def _pack_targets(targets: list[np.ndarray], unscored: list[int], room: Room | N
     forced = _join([np.array(unscored)], layout.slots, 0)[layout.sequence]
     gold[layout.position < forced] = PAD
     return Targets(inputs, layout, gold, count=sum(map(len, targets)))
+
+
+def _pack_spans(spans: list[np.ndarray], capacity: int) -> Spans:
+    owners = np.repeat(np.arange(len(spans)), list(map(len, spans)))
+    table = _join(spans, capacity, 0)
+    return Spans(_join([owners], capacity, 0), table[:, :2], table[:, 2:4].long(), table[:, 4])
 
 
 def _join(parts: Sequence[np.ndarray], rows: int, filler: int) -> Tensor:

@@ -1,6 +1,5 @@
 """Memory-mapped rows of varying length. They open at once and processes share their pages."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -93,10 +92,3 @@ def concatenate_stores(shards: Sequence[Path], folder: Path) -> None:
         with StoreWriter(folder / ends.stem, stores[0].values.dtype.name) as writer:
             for store in stores:
                 writer.extend_flat(store.values, store.lengths())
-
-
-def concatenate_files(shards: Sequence[Path], folder: Path, name: str) -> None:
-    with (folder / name).open("wb") as merged:
-        for shard in shards:
-            with (shard / name).open("rb") as part:
-                shutil.copyfileobj(part, merged)

@@ -5,19 +5,44 @@ import shutil
 from pathlib import Path
 
 from stpt.config.decode import DecodeConfig
-from stpt.config.description import WEIGHTS, Description
+from stpt.config.description import DESCRIPTION, LM, WEIGHTS, Description, find_model
+from stpt.errors import UserError
 from stpt.stage import Output
 from stpt.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
 
-def pack(model: Path, config: DecodeConfig, destination: Path) -> None:
-    description = Description.read(model).model_copy(update={"decode": config})
-    output = Output(destination, model / WEIGHTS, description.model_dump(mode="json"))
+def find_lm(model: Path, lm: Path | None) -> Path | None:
+    """The language model to fuse with `model`: the one given, or the one packed with it."""
+    if lm is None and not (model / LM).is_dir():
+        return None
+    folder = find_model(lm or model / LM)
+    if Description.read(folder).model.method != "lm":
+        raise UserError(f"{folder} is not a language model; train one in stage 8")
+    if Vocabulary.load(folder).pieces != Vocabulary.load(model).pieces:
+        raise UserError(f"{folder} and {model} have different vocabularies; run stage 8 again")
+    return folder
+
+
+def model_files(model: Path, lm: Path | None) -> list[Path]:
+    return [
+        folder / name for folder in filter(None, (model, lm)) for name in (DESCRIPTION, WEIGHTS)
+    ]
+
+
+def pack(model: Path, config: DecodeConfig, destination: Path, lm: Path | None = None) -> None:
+    lm = find_lm(model, lm)
+    output = Output(destination, *model_files(model, lm), config.model_dump(mode="json"))
     if not output.is_current:
         with output.writing() as folder:
-            description.save(folder)
-            Vocabulary.load(model).save(folder)
-            shutil.copyfile(model / WEIGHTS, folder / WEIGHTS)
+            _copy(model, folder, config)
+            if lm:
+                _copy(lm, folder / LM, config)
     log.info("%s holds %s", destination, model)
+
+
+def _copy(model: Path, folder: Path, config: DecodeConfig) -> None:
+    Description.read(model).model_copy(update={"decode": config}).save(folder)
+    Vocabulary.load(model).save(folder)
+    shutil.copyfile(model / WEIGHTS, folder / WEIGHTS)

@@ -12,7 +12,7 @@ from stpt.data.sampling import batch_by_size
 from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
 from stpt.device import autocast, has_bf16
-from stpt.models.base import SpeechModel
+from stpt.models.base import Model, SpeechModel
 from stpt.nn.packed import Layout
 
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
@@ -23,7 +23,14 @@ _SHORTEST_SECONDS = 2
 
 
 class Search:
-    def __init__(self, model: SpeechModel, config: DecodeConfig, device: torch.device) -> None:
+    def __init__(
+        self,
+        model: SpeechModel,
+        config: DecodeConfig,
+        device: torch.device,
+        lm: Model | None = None,
+    ) -> None:
+        self.lm = lm.to(device).eval() if lm and config.lm_weight else None
         self.model, self.config, self.device = model.to(device).eval(), config, device
         self.features, self.bf16 = model.features, has_bf16(device)
 
@@ -52,6 +59,9 @@ class Search:
         with autocast(self.device, self.bf16):
             memory = self._encode(signals, seconds)
             scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), 1.0)]
+            if self.lm:
+                lm = IncrementalDecoder(self.lm.decoder, len(signals), config.beam, None)
+                scorers.append((lm, config.lm_weight))
             return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty)
 
     def _encode(
@@ -60,7 +70,9 @@ class Search:
         passes = np.cumsum(seconds) // _ENCODER_SECONDS[self.device.type]
         states, layouts = [], []
         for number in np.unique(passes):
-            speech = self.features.pack([signals[i] for i in np.flatnonzero(passes == number)])
+            speech = self.features.pack(
+                [signals[i] for i in np.flatnonzero(passes == number).tolist()]
+            )
             encoded, layout = self.model.encode(Parcel(speech).open(self.device))
             states.append(encoded)
             layouts.append(layout)

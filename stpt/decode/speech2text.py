@@ -10,7 +10,9 @@ import numpy as np
 
 from stpt.config.base import merge
 from stpt.config.decode import DecodeConfig
+from stpt.config.description import find_model
 from stpt.data.audio import RATE, conform, read_audio
+from stpt.decode.pack import find_lm
 from stpt.decode.search import Search
 from stpt.device import choose_device
 from stpt.errors import UserError
@@ -35,14 +37,21 @@ class Speech2Text:
 
     @classmethod
     def from_pretrained(
-        cls, path: str | os.PathLike[str], device: str | None = None, **settings: Any
+        cls,
+        path: str | os.PathLike[str],
+        device: str | None = None,
+        lm: str | os.PathLike[str] | None = None,
+        **settings: Any,
     ) -> Self:
-        """`settings` override the decoding settings that the model was packed with."""
-        model, description = load_model(Path(path))
+        """`lm` and `settings` override what the model was packed with."""
+        folder = find_model(Path(path))
+        model, description = load_model(folder)
         if not isinstance(model, SpeechModel):
             raise UserError(f"{path} is a language model; name a speech model")
         config = DecodeConfig.check(merge(description.decode.model_dump(), settings), "decoding")
-        return cls(Search(model, config, choose_device(device)))
+        lm_folder = find_lm(folder, Path(lm) if lm else None)
+        fused = load_model(lm_folder)[0] if lm_folder else None
+        return cls(Search(model, config, choose_device(device), fused))
 
     def __call__(self, audio: Audio, rate: int = RATE, language: str | None = None) -> Result:
         """`audio` is a file, or samples at `rate`: [samples] or [samples, channels]."""

@@ -11,10 +11,10 @@ import numpy as np
 from tqdm import tqdm
 
 from stpt.config.decode import DecodeConfig
-from stpt.config.description import DESCRIPTION, WEIGHTS
 from stpt.data.audio import RATE
 from stpt.data.datadir import DataDir
 from stpt.data.index import SpeechIndex
+from stpt.decode.pack import find_lm, model_files
 from stpt.errors import UserError
 from stpt.files import digest, read_json, read_table, write_table
 from stpt.progress import terminal
@@ -32,16 +32,16 @@ _TABLES = ("text", "token", "score")
 class SetDecoder:
     """Loads the model when a shard first needs it, so that finished work costs no import."""
 
-    def __init__(self, model: Path, config: DecodeConfig, device: str) -> None:
+    def __init__(self, model: Path, config: DecodeConfig, device: str, lm: Path | None) -> None:
         self.vocabulary = Vocabulary.load(model)
-        self.identity = digest(model / DESCRIPTION, model / WEIGHTS, config.model_dump())
+        self.identity = digest(*model_files(model, find_lm(model, lm)), config.model_dump())
         self.model_stamp = read_json(model / STAMP)["inputs"] if (model / STAMP).exists() else None
 
         @cache
         def search() -> "Search":
             from stpt.decode.speech2text import Speech2Text
 
-            return Speech2Text.from_pretrained(model, device, **config.model_dump()).search
+            return Speech2Text.from_pretrained(model, device, lm, **config.model_dump()).search
 
         self._search = search
 

@@ -1,4 +1,4 @@
-"""fairseq's S2T and STPT checkpoints as our configurations and weights."""
+"""fairseq's S2T, STPT and STEMM checkpoints as our configurations and weights."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from stpt.config.model import S2tConfig, SpeechModelConfig, StptConfig
+from stpt.config.model import WAV2VEC2_BASE, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
 from stpt.errors import UserError
 from stpt.files import read_lines
 from stpt.interop.checkpoints import read_checkpoint
@@ -16,7 +16,7 @@ from stpt.text.symbols import SPECIALS
 
 type Settings = dict[str, Any]
 
-_BOOKKEEPING = r"\.version$|\._float_tensor$"
+_BOOKKEEPING = r"\.version$|\._float_tensor$|wav2vec_model\.(quantizer|project_q|final_proj)\."
 _SUPPORTED = {
     "encoder_normalize_before": True,
     "decoder_normalize_before": True,
@@ -39,7 +39,10 @@ def read_dictionary(path: Path) -> list[str]:
     return symbols
 
 
-def convert_checkpoint(path: Path) -> tuple[SpeechModelConfig, Weights]:
+def convert_checkpoint(
+    path: Path, wav2vec_heads: int | None = None
+) -> tuple[SpeechModelConfig, Weights]:
+    """STEMM's checkpoints do not record `wav2vec_heads`; by default each head is 64 wide."""
     weights, settings = read_checkpoint(path)
     for key, supported in _SUPPORTED.items():
         if settings.get(key) not in (None, supported):
@@ -48,10 +51,12 @@ def convert_checkpoint(path: Path) -> tuple[SpeechModelConfig, Weights]:
     config: SpeechModelConfig
     if renamer.has("encoder.transformer_layers"):
         config = _convert_s2t(renamer, settings)
+    elif renamer.has("encoder.transformer_translation_layers"):
+        config = _convert_stemm(renamer, settings, wav2vec_heads)
     elif renamer.has("encoder.text_encoder") or renamer.has("encoder.embed_tokens"):
         config = _convert_stpt(renamer, settings)
     else:
-        raise UserError(f"{path} holds '{settings.get('arch')}'; stpt imports S2T and STPT models")
+        raise UserError(f"{path} holds '{settings.get('arch')}'; stpt imports S2T, STPT and STEMM")
     return config, renamer.finish(_BOOKKEEPING)
 
 
@@ -139,6 +144,43 @@ def _convert_stpt(renamer: Renamer, settings: Settings) -> StptConfig:
         )
     decoder = "decoder" if text_only else "decoder.text_decoder"
     return StptConfig.check(_shared_settings(renamer, settings, decoder) | own, str(renamer.origin))
+
+
+def _convert_stemm(renamer: Renamer, settings: Settings, wav2vec_heads: int | None) -> StemmConfig:
+    layers = "encoder.transformer_translation_layers"
+    renamer.stack("translation_encoder.stack", layers, "encoder.translation_layer_norm")
+    if renamer.has("encoder.layernorm_embedding"):
+        renamer.module("translation_encoder.input.norm", "encoder.layernorm_embedding")
+    own: Settings = {"encoder_layers": renamer.count(layers)}
+    if renamer.has("encoder.wav2vec_model"):
+        subsampler = convert_subsampler(renamer, "subsampler", "encoder.subsample.conv_layers")
+        own |= {f"subsampler_{key}": value for key, value in subsampler.items()}
+        own["speech_encoder"] = _convert_wav2vec(renamer, "encoder.wav2vec_model", wav2vec_heads)
+    shared = _shared_settings(renamer, settings, "decoder")
+    return StemmConfig.check(shared | own, str(renamer.origin))
+
+
+def _convert_wav2vec(renamer: Renamer, theirs: str, heads: int | None) -> Settings:
+    ours = "speech_encoder"
+    renamer.module(f"{ours}.projection.norm", f"{theirs}.layer_norm")
+    renamer.module(f"{ours}.projection.linear", f"{theirs}.post_extract_proj")
+    renamer.tensor(f"{ours}.positions.mask_vector", f"{theirs}.mask_emb")
+    renamer.stack(f"{ours}.stack", f"{theirs}.encoder.layers", f"{theirs}.encoder.layer_norm")
+    frontend = convert_extractor(renamer, f"{theirs}.feature_extractor.conv_layers", _strides(None))
+    ffn, width = renamer.ours[f"{ours}.stack.layers.0.expand.weight"].shape
+    if heads is None and width % 64:
+        raise UserError(
+            f"{renamer.origin} does not record its encoder's heads; give --wav2vec_heads"
+        )
+    # The released models with a LayerNorm extractor are the ones with pre-norm layers.
+    is_large = frontend["norm"] == "layer"
+    layer = {"width": width, "ffn": ffn, "heads": heads or width // 64, "pre_norm": is_large}
+    return WAV2VEC2_BASE.model_dump() | {
+        "frontend": frontend,
+        "layers": renamer.count(f"{theirs}.encoder.layers"),
+        "layer": layer,
+        **convert_positions(renamer, f"{theirs}.encoder.pos_conv.0"),
+    }
 
 
 def _convert_speech_encoder(renamer: Renamer, theirs: str, settings: Settings) -> Settings:

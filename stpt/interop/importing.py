@@ -17,6 +17,7 @@ from stpt.files import read_lines
 from stpt.interop import fairseq, huggingface
 from stpt.models.folder import Weights, assemble, build_model, part_of, save_model
 from stpt.stage import Output
+from stpt.text import lexicon
 from stpt.text.vocabulary import SOURCE_UNITS, Vocabulary
 
 log = logging.getLogger(__name__)
@@ -24,12 +25,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Companions:
-    """The files that go with a fairseq checkpoint. Its data configuration can name the others."""
+    """What goes with a fairseq checkpoint. Its data configuration can name the other files."""
 
     config_yaml: Path | None = None
     dictionary: Path | None = None
     source_dictionary: Path | None = None
     spm: Path | None = None
+    wav2vec_heads: int | None = None
 
 
 def import_model(
@@ -42,7 +44,7 @@ def import_model(
         pieces = huggingface.read_pieces(source)
         spm = files.spm or next(source.glob("sentencepiece*.model"), None)
     else:
-        config, weights = fairseq.convert_checkpoint(source)
+        config, weights = fairseq.convert_checkpoint(source, files.wav2vec_heads)
         data = _DataConfig(files.config_yaml or source.with_name("config.yaml"), files)
         config = data.apply(config, weights)
         pieces = fairseq.read_dictionary(files.dictionary or data.dictionary("vocab_filename"))
@@ -56,6 +58,8 @@ def import_model(
         raise UserError(f"{source} does not say which language it writes; give --tgt_lang")
     _fit_symbols(pieces, weights, "decoder.embedding.table.weight", "--dict")
     _fit_symbols(phonemes, weights, "phoneme_input.table.weight", "--src_dict")
+    if config.method == "stemm":  # It reads none, but aligning its training data needs them.
+        phonemes = lexicon.inventory(lexicon.arpabet())
     vocabulary = Vocabulary(
         pieces,
         tagged or [str(language)],
@@ -91,7 +95,8 @@ class _DataConfig:
     beside it too."""
 
     def __init__(self, path: Path, files: Companions) -> None:
-        self.path, self.values = path, {}
+        self.path = path
+        self.values: dict[str, Any] = {}
         if files.config_yaml or path.exists():
             self.values = parse_yaml("\n".join(read_lines(path)), str(path)) or {}
 

@@ -10,7 +10,15 @@ import kaldiio
 import numpy as np
 
 from stpt.data.audio import RATE
-from stpt.data.datadir import ALIGNMENT, PHONEMES, Segment, Utterance, audio_entry, write_data_dir
+from stpt.data.datadir import (
+    ALIGNMENT,
+    PHONEMES,
+    Segment,
+    Utterance,
+    audio_entry,
+    id_from_path,
+    write_data_dir,
+)
 from stpt.errors import UserError
 from stpt.files import read_lines, read_tsv, tidy
 from stpt.stage import Output
@@ -40,8 +48,7 @@ def read_wav2vec_manifest(path: Path) -> Iterator[Utterance]:
     root = path.parent / next(lines).strip()
     for line in lines:
         name = Path(line.partition("\t")[0])
-        key = "_".join(name.with_suffix("").as_posix().replace("/", "-").split())
-        yield Utterance(key, audio_entry(root / name))
+        yield Utterance(id_from_path(name), audio_entry(root / name))
 
 
 def import_s2t_manifest(

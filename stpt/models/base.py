@@ -9,7 +9,7 @@ from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor
 
 from stpt.config.model import FbankConfig, SpeechModelConfig
-from stpt.config.subtasks import S2t, T2t
+from stpt.config.subtasks import S2t, TextSubtask
 from stpt.data.fbank import BINS
 from stpt.data.features import Features
 from stpt.data.packing import Pack
@@ -37,7 +37,8 @@ class Model(AbsESPnetModel):
 
     def forward(self, **packs: Pack) -> tuple[Tensor, dict[str, Tensor], int]:
         """ESPnet's contract, but with a summed loss: (loss, statistics, count)."""
-        losses, stats, total_count = [], {}, 0
+        stats: dict[str, Tensor] = {}
+        losses, total_count = [], 0
         for name, pack in packs.items():
             loss, count = getattr(self, name)(pack, pack.settings), self.count(name, pack)
             losses.append(pack.settings.weight * loss.total)
@@ -59,7 +60,7 @@ class Model(AbsESPnetModel):
         return set()
 
     def decoder_loss(
-        self, pack: Pack, memory: tuple[Tensor, Layout] | None, settings: S2t | T2t
+        self, pack: Pack, memory: tuple[Tensor, Layout] | None, settings: S2t | TextSubtask
     ) -> Loss:
         hidden, weight = self.decoder(pack.target, memory), self.decoder.output_weight
         loss, correct = self.cross_entropy(

@@ -12,13 +12,20 @@ from stpt.config.description import WEIGHTS, Description, find_model
 from stpt.config.model import ModelConfig
 from stpt.errors import UserError, some
 from stpt.models.base import Model
+from stpt.models.lm import LanguageModel
 from stpt.models.s2t import S2tTransformer
+from stpt.models.stemm import Stemm
 from stpt.models.stpt import Stpt
 from stpt.text.vocabulary import Vocabulary
 
 type Weights = dict[str, Tensor]
 
-_CLASSES: dict[str, Any] = {"stpt": Stpt, "s2t": S2tTransformer}
+_CLASSES: dict[str, Any] = {
+    "stpt": Stpt,
+    "stemm": Stemm,
+    "s2t": S2tTransformer,
+    "lm": LanguageModel,
+}
 
 
 def build_model(config: ModelConfig, vocabulary: Vocabulary) -> Model:

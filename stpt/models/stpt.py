@@ -13,7 +13,14 @@ from stpt.models.base import Loss, SpeechModel
 from stpt.nn.decoder import Decoder
 from stpt.nn.dropout import scale_gradient
 from stpt.nn.embedding import TokenInput
-from stpt.nn.losses import CrossAttentiveRegularisation, GuidedCrossEntropy, MaskedDivergence
+from stpt.nn.losses import (
+    Contrastive,
+    CrossAttentiveRegularisation,
+    GuidedCrossEntropy,
+    MaskedDivergence,
+    ctc,
+    log_probabilities,
+)
 from stpt.nn.packed import Layout, Masks, Speech, Tokens
 from stpt.nn.speech_encoder import SpeechEncoder
 from stpt.nn.transformer import Stack
@@ -35,6 +42,7 @@ class Stpt(SpeechModel):
             nn.Linear(config.width, config.width) if config.head_projection else nn.Identity()
         )
         self.masked_divergence = MaskedDivergence()
+        self.contrastive = Contrastive()
         self.guided_cross_entropy = GuidedCrossEntropy()
         self.regularisation = CrossAttentiveRegularisation()
 
@@ -45,9 +53,14 @@ class Stpt(SpeechModel):
     def ssl(self, pack: Pack, settings: Ssl) -> Loss:
         rng, frames = np.random.default_rng(pack.seed), pack.speech.frames
         features = self.speech_encoder.features(pack.speech)
+        masked = self.phoneme_states(features, frames, pack.masks, rng, residual_dropout=False)
+        if settings.loss == "contrastive":
+            loss, correct = self.contrastive(
+                masked, features, frames, pack.masks.time, pack.distractors, settings.temperature
+            )
+            return Loss(loss, {"acc": correct / pack.masks.count})
         with torch.no_grad():
             clean = self.phoneme_states(features, frames, None, rng, residual_dropout=False)
-        masked = self.phoneme_states(features, frames, pack.masks, rng, residual_dropout=False)
         phonemes = self.phoneme_input.table.weight.detach()
         loss, agreed, perplexity = self.masked_divergence(clean, masked, phonemes, pack.masks.time)
         return Loss(loss, {"acc": agreed / pack.masks.count, "perplexity": perplexity})
@@ -55,7 +68,12 @@ class Stpt(SpeechModel):
     def s2p(self, pack: Pack, settings: S2p) -> Loss:
         features, rng = self.speech_encoder.features(pack.speech), np.random.default_rng(pack.seed)
         states = self.phoneme_states(features, pack.speech.frames, pack.masks, rng)
-        loss, correct = self.cross_entropy(states, self.phoneme_input.table.weight, pack.labels)
+        phonemes = self.phoneme_input.table.weight
+        if settings.loss == "ctc":
+            log_p, frames = log_probabilities(states, phonemes), pack.speech.frames
+            losses = ctc(log_p, frames, pack.frame_counts, pack.source.ids, pack.source_counts)
+            return Loss(losses.sum(), {"impossible": (losses == 0).float().mean()})
+        loss, correct = self.cross_entropy(states, phonemes, pack.labels)
         return Loss(loss, {"acc": correct / pack.speech.count})
 
     def s2t(self, pack: Pack, settings: S2t) -> Loss:
@@ -92,7 +110,7 @@ class Stpt(SpeechModel):
         if subtask == "ssl":
             return pack.masks.count
         if subtask == "s2p":
-            return pack.speech.count
+            return sum(pack.source_counts) if "source" in pack.settings.needs else pack.speech.count
         return pack.target.count * (2 if subtask == "paired" else 1)
 
     def idle_parts(self, subtasks: Collection[str]) -> set[str]:
@@ -102,6 +120,8 @@ class Stpt(SpeechModel):
             "phoneme_input": {"t2t", "s2p", "paired"},
             "decoder": {"t2t", "s2t", "paired"},
         }
+        if self.config.sharing == "pse":
+            users["shared_encoder"] = users["decoder"]
         return {part for part, names in users.items() if names.isdisjoint(subtasks)}
 
     def encode(self, speech: Speech) -> tuple[Tensor, Layout]:

@@ -24,14 +24,13 @@ def attend(
     keys: Layout,
     causal: bool = False,
     dropout_rate: float = 0.0,
-    scale: float | None = None,
 ) -> Tensor:
     """All tensors are [rows, heads, head width]."""
     if q.device.type != "cpu" and q.shape[-1] % 8 == 0:
-        return _fused(q, k, v, queries, keys, causal, dropout_rate, scale)
+        return _fused(q, k, v, queries, keys, causal, dropout_rate)
     if torch.compiler.is_compiling():
-        return _masked(q, k, v, queries, keys, causal, dropout_rate, scale)
-    return _bucketed(q, k, v, queries, keys, causal, dropout_rate, scale)
+        return _masked(q, k, v, queries, keys, causal, dropout_rate)
+    return _bucketed(q, k, v, queries, keys, causal, dropout_rate)
 
 
 def _fused(
@@ -42,16 +41,15 @@ def _fused(
     keys: Layout,
     causal: bool,
     rate: float,
-    scale: float | None,
 ) -> Tensor:
     # The public varlen_attn and FlexAttention have no dropout; the operators beneath them do.
     sizes = (queries.bounds, keys.bounds, queries.longest, keys.longest)
     if q.dtype == torch.bfloat16 and q.shape[-1] <= _FLASH_MAX_HEAD:
         flash = torch.ops.aten._flash_attention_forward
-        return flash(q, k, v, *sizes, rate, causal, False, scale=scale)[0]
+        return flash(q, k, v, *sizes, rate, causal, False)[0]
     efficient = torch.ops.aten._efficient_attention_forward
     q, k, v = (each[None].contiguous() for each in (q, k, v))
-    return efficient(q, k, v, None, *sizes, rate, int(causal), True, scale=scale)[0][0]
+    return efficient(q, k, v, None, *sizes, rate, int(causal), True)[0][0]
 
 
 def _masked(
@@ -62,14 +60,13 @@ def _masked(
     keys: Layout,
     causal: bool,
     rate: float,
-    scale: float | None,
 ) -> Tensor:
     """Quadratic in the size of the pack, but of fixed shape on any device."""
     visible = queries.sequence[:, None] == keys.sequence
     if causal:
         visible &= queries.position[:, None] >= keys.position
     q, k, v = (each.transpose(0, 1)[None] for each in (q, k, v))
-    return F.scaled_dot_product_attention(q, k, v, visible, rate, scale=scale)[0].transpose(0, 1)
+    return F.scaled_dot_product_attention(q, k, v, visible, rate)[0].transpose(0, 1)
 
 
 class _Buckets(NamedTuple):
@@ -92,7 +89,6 @@ def _bucketed(
     keys: Layout,
     causal: bool,
     rate: float,
-    scale: float | None,
 ) -> Tensor:
     plan = _plan_buckets(queries.lengths, keys.lengths, q.device)
     groups = zip(
@@ -105,7 +101,7 @@ def _bucketed(
     for group, count, mask in zip(groups, plan.counts, plan.key_masks, strict=True):
         q, k, v = (each.unflatten(0, (count, -1)).transpose(1, 2) for each in group)
         # Padding comes last, where a causal query cannot see it.
-        output = _padded(q, k, v, None if causal else mask, causal, rate, scale)
+        output = _padded(q, k, v, None if causal else mask, causal, rate)
         outputs.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, plan.unpad)
 
@@ -117,12 +113,11 @@ def _padded(
     mask: Tensor | None,
     causal: bool,
     rate: float,
-    scale: float | None,
 ) -> Tensor:
     if not rate:
-        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, scale=scale)
+        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
     # Spelt out, because PyTorch's own falls back to its slow CPU dropout.
-    scores = (q * (scale or q.shape[-1] ** -0.5)) @ k.transpose(2, 3)
+    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
     if causal:
         mask = torch.full(scores.shape[2:], -torch.inf, device=q.device).triu(1)
     if mask is not None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -63,13 +63,14 @@ class WaveformExtractor(Block):
         channels = [1, *(channels for channels, _, _ in config.convolutions)]
         self.width = channels[-1]
         self.strides = [stride for _, _, stride in config.convolutions]
-        self.convolutions = nn.ModuleList()
+        self.convolutions = cast(list[nn.Conv1d], nn.ModuleList())
         for inputs, (outputs, kernel, stride) in zip(channels, config.convolutions, strict=False):
             convolution = nn.Conv1d(inputs, outputs, kernel, stride, bias=config.bias)
             nn.init.kaiming_normal_(convolution.weight)
             self.convolutions.append(convolution)
         # For GroupNorm, the first of these only holds the gain and the bias.
-        self.norms = nn.ModuleList(map(nn.LayerNorm, channels[1 : 2 if self.grouped else None]))
+        norms = nn.ModuleList(map(nn.LayerNorm, channels[1 : 2 if self.grouped else None]))
+        self.norms = cast(list[nn.LayerNorm], norms)
 
     def forward(self, speech: Waveforms) -> Tensor:
         layers = list(zip(self.convolutions, self.strides, strict=True))
@@ -104,7 +105,8 @@ class Subsampler(Block):
     def __init__(self, inputs: int, channels: int, width: int, layers: int) -> None:
         super().__init__()
         sizes = [inputs, *[channels // 2] * (layers - 1), width]
-        self.convolutions = nn.ModuleList(nn.Conv1d(a, 2 * b, 5) for a, b in pairwise(sizes))
+        convolutions = nn.ModuleList(nn.Conv1d(a, 2 * b, 5) for a, b in pairwise(sizes))
+        self.convolutions = cast(list[nn.Conv1d], convolutions)
 
     def forward(self, x: Tensor, valid: Tensor, frames: Layout) -> Tensor:
         for depth, layer in enumerate(self.convolutions):
@@ -112,6 +114,21 @@ class Subsampler(Block):
             x = torch.where(valid[:: 2**depth, None], x, 0)
             x = F.glu(convolve(x, layer.weight, layer.bias, stride=2, padding=2))
         return x.index_select(0, frames.spread(1))
+
+
+class FrameSubsampler(Subsampler):
+    """For frames that are already packed on the device."""
+
+    def subsample(self, x: Tensor, frames: Layout) -> tuple[Tensor, Layout]:
+        stride = 2 ** len(self.convolutions)
+        rows = min(frames.rows, frames.rows // stride + frames.slots)
+        shorter = frames.resized(-(-frames.real_lengths // stride), rows, frames.longest)
+        size = stride * shorter.spread_rows(1)
+        places = stride * (shorter.bounds[frames.sequence] + frames.sequence) + frames.position
+        places = torch.where(frames.real, places, size - 1)  # Filler goes where it is not valid.
+        spread = x.new_zeros(size, x.shape[1]).index_copy(0, places, x)
+        valid = frames.real.new_zeros(size).index_copy(0, places, frames.real)
+        return self(spread, valid, shorter), shorter
 
 
 class FbankFrontend(nn.Module):

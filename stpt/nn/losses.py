@@ -53,6 +53,45 @@ class MaskedDivergence(Block):
         return loss, ((log_q.argmax(1) == guesses) & mask).sum(), perplexity
 
 
+class Contrastive(Block):
+    def forward(
+        self,
+        context: Tensor,
+        targets: Tensor,
+        frames: Layout,
+        mask: Tensor,
+        distractors: Tensor,
+        temperature: float,
+    ) -> tuple[Tensor, Tensor]:
+        """wav2vec 2.0's loss, and how many masked rows pick their own target.
+
+        `distractors` [rows, n] are positions in the row's utterance. Gathering their vectors
+        would take n times the pack's memory. Instead, each stretch of `longest` rows is compared
+        with itself and its two neighbours, which between them hold its utterances whole.
+        """
+        size, rows = frames.longest, frames.rows
+        tail = -rows % size
+        context = F.pad(F.normalize(context.float(), dim=1), (0, 0, 0, tail))
+        targets = F.pad(F.normalize(targets.float(), dim=1), (0, 0, size, tail + size))
+        similarity = context.unflatten(0, (-1, size)) @ targets.unfold(0, 3 * size, size)
+        own = torch.arange(rows, device=mask.device)[:, None] % size + size
+        columns = torch.cat([own, own - frames.position[:, None] + distractors], dim=1)
+        logits = similarity.flatten(0, 1)[:rows].gather(1, columns).float() / temperature
+        loss = masked_sum(-logits.log_softmax(1)[:, 0], mask)
+        return loss, ((logits[:, 0] >= logits.amax(1)) & mask).sum()
+
+
+def ctc(
+    log_p: Tensor, frames: Layout, frame_counts: list[int], labels: Tensor, label_counts: list[int]
+) -> Tensor:
+    """For each utterance, with id 0 as the blank. An impossible one gets a loss of zero."""
+    padded = frames.padded(log_p)[0][: len(frame_counts), : max(frame_counts)].transpose(0, 1)
+    labels = labels[: sum(label_counts)]
+    return F.ctc_loss(
+        padded, labels, frame_counts, label_counts, reduction="none", zero_infinity=True
+    )
+
+
 class GuidedCrossEntropy(Block):
     def forward(
         self,
@@ -82,7 +121,7 @@ class CrossAttentiveRegularisation(Block):
     ) -> Tensor:
         """How far each speech frame, rebuilt from the text, is from itself rebuilt from speech."""
         x, y = ((h / (h.norm(dim=1, keepdim=True) + 1e-6))[:, None] for h in (speech, text))
-        from_text = attend(x, y, y, frames, tokens, scale=1.0)
-        x = x.detach()
-        from_speech = attend(x, x, x, frames, frames, scale=1.0)
+        queries = x * x.shape[2] ** 0.5  # Undoes attention's own scaling.
+        from_text = attend(queries, y, y, frames, tokens)
+        from_speech = attend(queries.detach(), x.detach(), x.detach(), frames, frames)
         return masked_sum((from_text - from_speech)[:, 0].float().norm(dim=1), counted)

@@ -29,15 +29,24 @@ class Layout:
     real: Tensor
     """[rows]: false for filler."""
     longest: int
+    has_filler: bool
 
     @classmethod
     def of(cls, lengths: Sequence[int], room: Room | None = None) -> Self:
         """Without a `room`, the layout has no filler. No length may be zero."""
         room = room or Room(sum(lengths), len(lengths), max(lengths))
-        return cls.in_room(F.pad(torch.tensor(lengths), (0, room.slots - len(lengths))), room)
+        unused = room.slots - len(lengths)
+        return cls._in_room(F.pad(torch.tensor(lengths), (0, unused)), room, unused > 0)
+
+    def resized(self, lengths: Tensor, rows: int, longest: int) -> Self:
+        """The same slots with other `lengths`. Only a layout with filler needs the two bounds;
+        one without reads the lengths back, to stay exact."""
+        if not self.has_filler:
+            rows, longest = int(lengths.sum()), int(lengths.max())
+        return self._in_room(lengths, Room(rows, self.slots, longest), self.has_filler)
 
     @classmethod
-    def in_room(cls, lengths: Tensor, room: Room) -> Self:
+    def _in_room(cls, lengths: Tensor, room: Room, has_filler: bool) -> Self:
         """`lengths` has a zero for each unused slot, and is never read back from its device."""
         unused_so_far = (lengths == 0).cumsum(0)
         unused = unused_so_far[-1]
@@ -46,7 +55,8 @@ class Layout:
         row = torch.arange(room.rows, device=lengths.device)
         slot = torch.searchsorted(bounds[1:], row, right=True)
         used = room.slots - unused
-        return cls(bounds.int(), slot.minimum(used), row - bounds[slot], slot < used, room.longest)
+        places = slot.minimum(used), row - bounds[slot], slot < used
+        return cls(bounds.int(), *places, room.longest, has_filler)
 
     @property
     def rows(self) -> int:
@@ -55,6 +65,11 @@ class Layout:
     @property
     def slots(self) -> int:
         return self.bounds.shape[0] - 1
+
+    @property
+    def real_lengths(self) -> Tensor:
+        """[slots], with zeros for filler."""
+        return (self.bounds.diff() * self.real[self.bounds[:-1]]).long()
 
     @cached_property
     def lengths(self) -> tuple[int, ...]:

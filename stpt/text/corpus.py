@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
 
-from stpt.data.datadir import DataDir
+from stpt.data.datadir import PHONEMES, DataDir
 from stpt.errors import UserError
 from stpt.files import read_parallel, tidy
 
@@ -24,6 +24,8 @@ class TextCorpus:
             else sentence_file(folder, language)
             for language in (source_language, *languages)
         }
+        if self.data and (folder / PHONEMES).exists():
+            files[PHONEMES] = folder / PHONEMES
         self.files = {language: path for language, path in files.items() if path}
         if not self.files:
             wanted = " or ".join(files)

@@ -4,16 +4,16 @@ Each dictionary letter is aligned with zero, one or two phonemes. A new word's l
 the sound that the same letter most often has in the widest context that the dictionary holds.
 """
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 type Pronunciation = tuple[str, ...]
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyz'"
-_CODES = {letter: code for code, letter in enumerate(_LETTERS, 1)}  # 0 is outside the word.
-_BASE = len(_LETTERS) + 1
+_BASE = 64
+"""Codes: 0 is outside the word, 1 is any rare letter, and the rest are the common letters."""
 _CONTEXT = (0, 1, -1, 2, -2, 3, -3, 4, -4, 5)
 _MARGIN = max(_CONTEXT)
 _ALIGNMENT_PASSES = 3
@@ -23,11 +23,13 @@ class AnalogyG2p:
     def __init__(self, dictionary: Mapping[str, Pronunciation]) -> None:
         self._phonemes = ["", *sorted({p for spoken in dictionary.values() for p in spoken})]
         ids = {phoneme: number for number, phoneme in enumerate(self._phonemes)}
+        common = Counter("".join(dictionary)).most_common(_BASE - 2)
+        self._codes = {letter: code for code, (letter, _) in enumerate(common, 2)}
         by_shape = defaultdict(list)
         for word, spoken in dictionary.items():
-            if _CODES.keys() >= set(word) and len(spoken) <= len(word) + 1:
+            if "." not in word and len(spoken) <= min(2 * len(word), len(word) + 2):
                 by_shape[len(word), len(spoken)].append((word, [ids[p] for p in spoken]))
-        letters = [_encode([word for word, _ in group]) for group in by_shape.values()]
+        letters = [self._encode([word for word, _ in group]) for group in by_shape.values()]
         phonemes = [np.array([spoken for _, spoken in group]) for group in by_shape.values()]
         sounds = _align(letters, phonemes, len(ids))
         contexts = np.concatenate([_contexts(group) for group in letters])
@@ -36,9 +38,9 @@ class AnalogyG2p:
         self._contexts, self._sounds = contexts[order], sounds[order]
 
     def __call__(self, word: str) -> Pronunciation:
-        """`word` is in lower case. The result has one primary stress, or no vowel."""
+        """`word` is in lower case. An ARPAbet result has one primary stress, or no vowel."""
         widths = _BASE ** np.arange(len(_CONTEXT))
-        lows = _contexts(_encode([word]))[:, None] // widths * widths
+        lows = _contexts(self._encode([word]))[:, None] // widths * widths
         firsts, lasts = (np.searchsorted(self._contexts, edge) for edge in (lows, lows + widths))
         spoken = []
         for first, last in zip(firsts, lasts, strict=True):
@@ -47,9 +49,8 @@ class AnalogyG2p:
             spoken += [self._phonemes[p] for p in divmod(int(sound), len(self._phonemes)) if p]
         return _with_one_primary_stress(spoken)
 
-
-def _encode(words: Sequence[str]) -> np.ndarray:
-    return np.array([[_CODES[letter] for letter in word] for word in words])
+    def _encode(self, words: Sequence[str]) -> np.ndarray:
+        return np.array([[self._codes.get(letter, 1) for letter in word] for word in words])
 
 
 def _contexts(letters: np.ndarray) -> np.ndarray:
@@ -105,7 +106,7 @@ def _best_sounds(
 
 
 def _with_one_primary_stress(spoken: list[str]) -> Pronunciation:
-    vowels = [index for index, phoneme in enumerate(spoken) if phoneme[-1].isdigit()]
+    vowels = [index for index, phoneme in enumerate(spoken) if re.fullmatch("[A-Z]+[012]", phoneme)]
     primaries = [index for index in vowels if spoken[index].endswith("1")] or vowels[:1]
     for index in primaries:
         spoken[index] = spoken[index][:-1] + ("1" if index == primaries[-1] else "2")

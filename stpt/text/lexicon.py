@@ -38,7 +38,7 @@ def inventory(phonemes: list[str]) -> list[str]:
 
 
 def without_stress(phoneme: str) -> str:
-    return phoneme.rstrip("012")
+    return phoneme.rstrip("012") or phoneme
 
 
 def word_symbols(spoken: Pronunciation) -> list[str]:
@@ -56,7 +56,8 @@ def read_lexicon(path: Path) -> dict[str, Pronunciation]:
         spoken = tuple(field for field in fields if not re.fullmatch(r"\d+\.\d+", field))
         if not spoken:
             raise UserError(f"{path}:{number}: '{word}' has no phonemes; write `word PH PH`")
-        entries.setdefault(re.sub(r"\(\d+\)$", "", word.lower()), spoken)
+        if spoken not in (("spn",), ("sil",)):  # Their entries for noise and unknown words.
+            entries.setdefault(re.sub(r"\(\d+\)$", "", word.lower()), spoken)
     return entries
 
 

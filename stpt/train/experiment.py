@@ -1,13 +1,14 @@
 """A run's data, initial weights and length, checked against what its folder already holds."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
 import torch
 
 from stpt.config.description import WEIGHTS, find_model
-from stpt.config.model import FbankConfig, StptConfig
-from stpt.config.subtasks import S2t, SpeechSubtask, Ssl, Subtask, T2t
+from stpt.config.model import FbankConfig, LmConfig
+from stpt.config.subtasks import S2t, SpeechSubtask, Ssl, Subtask, TextSubtask
 from stpt.config.train import TrainConfig
 from stpt.data.corpus import Corpus, Dump
 from stpt.data.examples import LACKS, ExampleMaker
@@ -18,9 +19,12 @@ from stpt.files import digest
 from stpt.models.base import Model
 from stpt.models.folder import build_model, part_of
 from stpt.text.prepare import load_vocabulary
+from stpt.text.vocabulary import SOURCE_UNITS
 from stpt.train.checkpoint import Progress, read_progress
 from stpt.train.initial import flatten, inherited_weights
 from stpt.train.spec import RunSpec
+
+log = logging.getLogger(__name__)
 
 _FREE_TO_CHANGE = {"max_updates", "max_epochs", "patience", "average", "runtime"}
 _CMVN_UTTERANCES = 5000
@@ -34,6 +38,7 @@ class Experiment:
         self.dump = Dump(spec.audio, spec.text)
         self.vocabulary = load_vocabulary(spec.text)
         self.subtasks = self.config.subtasks.active
+        self._check_source_units()
         with torch.device("meta"):
             outline = build_model(self.config.model, self.vocabulary)
         self._inherited = inherited_weights(outline, self.config, spec.init)
@@ -67,13 +72,20 @@ class Experiment:
             model.get_submodule(part).requires_grad_(False)
         return model
 
+    def _check_source_units(self) -> None:
+        method, units = self.config.model.method, self.vocabulary.source_units
+        reads_source = any("source" in each.needs | each.uses for each in self.subtasks.values())
+        if reads_source and units != SOURCE_UNITS[method]:
+            raise UserError(
+                f"{method} reads {SOURCE_UNITS[method]} but {self.spec.text} holds {units}; "
+                f"run stage 3 with --method {method}"
+            )
+
     def _feed(self, name: str, settings: Subtask, corpora: list[Corpus], training: bool) -> Feed:
         model = self.config.model
         features = self._features if isinstance(settings, SpeechSubtask) else None
-        width = model.width
-        if isinstance(model, StptConfig) and model.speech_encoder.layer:
-            width = model.speech_encoder.layer.width
-        maker = ExampleMaker(settings, self.vocabulary, features, model.max_tokens, width, training)
+        sizes = model.max_tokens, model.speech_width
+        maker = ExampleMaker(settings, self.vocabulary, features, *sizes, training)
         return Feed(name, maker, corpora, self.config.seed, self.config.language_alpha)
 
     def _validated_subtasks(self) -> dict[str, Subtask]:
@@ -91,7 +103,7 @@ class Experiment:
         names = self.spec.train
         if isinstance(settings, Ssl):
             names = self.spec.unlabelled or names
-        elif isinstance(settings, T2t):
+        elif isinstance(settings, TextSubtask):
             names = () if settings.corpora == "text_only" else names
             names += () if settings.corpora == "labelled" else self.spec.text_only
         return self._corpora(names, settings)
@@ -103,14 +115,16 @@ class Experiment:
         corpora = []
         for name in names:
             by_language = self.dump.labelled(name, self.vocabulary, aligned)
-            for part in sorted(settings.needs):
-                if not by_language[0].has(part):
-                    raise UserError(f"{name} has {LACKS[part]}; add it, or leave the set out")
+            if missing := [part for part in sorted(settings.needs) if not by_language[0].has(part)]:
+                log.info("%s has %s, so a subtask passes over it", name, LACKS[missing[0]])
+                continue
             corpora += by_language if "target" in settings.needs else by_language[:1]
         return corpora
 
     @cached_property
     def _features(self) -> Features | None:
+        if isinstance(self.config.model, LmConfig):
+            return None
         frontend = self.config.model.frontend
         if not any(isinstance(settings, SpeechSubtask) for settings in self.subtasks.values()):
             return None

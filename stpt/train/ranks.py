@@ -17,7 +17,7 @@ class Ranks:
         self.many = dist.is_initialized()
         self.share = Share(dist.get_rank(), dist.get_world_size()) if self.many else Share()
         self.is_first = self.share.rank == 0
-        self._host = dist.new_group(backend="gloo") if self.many else None
+        self._host: Any = dist.new_group(backend="gloo") if self.many else None
 
     def sum(self, values: Sequence[float]) -> list[float]:
         if not self.many:

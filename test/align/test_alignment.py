@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stpt.align.alignment import Phone, Word
-from stpt.align.labels import AlignmentStore, alignment_dir, frame_labels, timeline
+from stpt.align.labels import AlignmentStore, alignment_dir, frame_labels
+from stpt.align.matching import timeline
 from stpt.align.sphinx import align_with_sphinx
-from stpt.align.stage import align_set
+from stpt.align.stage import AlignedSet
 from stpt.corpora.grammar import distinct_pairs
 from stpt.data.audio import read_audio
 from stpt.data.corpus import Dump
@@ -63,5 +64,5 @@ def test_low_coverage_fails_the_stage(tmp_path):
         yield from [None] * (len(requests) - 1)
 
     with pytest.raises(UserError, match=r"only 1 of 4 .*--min_coverage"):
-        align_set("train", dump, all_but_one, ["other"], 0.8, Jobs())
+        AlignedSet(tmp_path / "data/train", dump).align(all_but_one, ["other"], 0.8, Jobs())
     assert AlignmentStore(alignment_dir(dump.text, "train")).lengths().all()

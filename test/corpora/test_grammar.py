@@ -15,5 +15,5 @@ def test_the_german_agrees_and_reorders():
 
     check("An old man has seen", "Ein alter Mann hat", "gesehen.")
     check("Because the children can buy", "Weil die Kinder", "kaufen können.")
-    check("Today my sister will find", "Heute wird meine Schwester", "finden.")
+    check("Today the sister has", "Heute hat die Schwester", ("t.", "en."))
     assert all(" den alten Tisch" in g for e, g in PAIRS.items() if e.endswith("the old table."))

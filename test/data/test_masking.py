@@ -18,7 +18,9 @@ def test_every_masked_run_is_at_least_a_span_long(size, share, span, rng):
 
 def test_the_ssl_mask_covers_about_half_the_frames():
     rng = np.random.default_rng(0)
-    assert np.mean([span_mask(750, 0.7, 10, rng) for _ in range(100)]) == pytest.approx(0.51, 0.02)
+    assert np.mean([span_mask(750, 0.7, 10, rng) for _ in range(100)]) == pytest.approx(
+        1 - 0.93**10, 0.02
+    )
 
 
 @given(st.sampled_from(list(POLICIES)), st.integers(1, 400), seeds)

@@ -6,7 +6,7 @@ import torch
 from references import GROUPS, Reference, close
 
 from stpt.align.labels import frame_labels
-from stpt.config.subtasks import Paired, S2p, S2t, Ssl, T2t
+from stpt.config.subtasks import Mixup, Paired, S2p, S2t, Ssl, T2t
 from stpt.data.fbank import fbank
 from stpt.data.packing import Shape, Sizes, make_pack
 
@@ -127,3 +127,40 @@ def test_fbank(shared, number):
 @pytest.mark.parametrize("name", ["stpt_finetuned", "s2t"])
 def test_beams(shared, name, group):
     Reference(shared, name).check_beams(group)
+
+
+def stemm_example(reference, number):
+    example = reference.example(number, source=reference.get(number, "source"))
+    spans = reference.get(number, "spans").astype(float)
+    frames = -(-example.frames // 4)
+    assert spans[-1, 1] == frames - 1
+    token_counts = np.maximum(0, spans[:, 3] - spans[:, 2] + 1)
+    token_starts = spans[:, 2] * (token_counts > 0)
+    times = [spans[:, 0] / frames, (spans[:, 1] + 1) / frames]
+    draws = np.where(reference.get(number, "keep_speech"), 0, 0.99)
+    columns = [*times, token_starts, token_starts + token_counts, draws]
+    example.spans = np.stack(columns, axis=1).astype(np.float32)
+    return example
+
+
+@each_group
+@each_shape
+def test_stemm(shared, group, shape):
+    reference = Reference(shared, "stemm")
+    model, decoded = reference.model, []
+    model.decoder.register_forward_hook(lambda _, __, hidden: decoded.append(hidden))
+    examples = [stemm_example(reference, number) for number in group]
+    loss, stats, count = model(mixup=make_pack(examples, Mixup(seconds=1), model.features, shape))
+    for branch, hidden in zip(("speech", "mixed"), decoded, strict=True):
+        reference.check_logits(model.decoder.logits(hidden), group, f"{branch}.logits")
+        assert stats[f"mixup/{branch}_loss"] * count == close(
+            reference.total(group, f"{branch}_loss")
+        )
+    assert stats["mixup/divergence"] * count == close(reference.total(group, "divergence_loss"))
+    assert stats["mixup/ratio"] * len(group) == close(reference.total(group, "ratio"))
+    assert (loss.item(), count) == (
+        close(reference.total(group, "loss")),
+        reference.total(group, "count"),
+    )
+    if len(group) == 1:
+        assert reference.gradient_norm(loss) == close(reference.get(group[0], "grad_norm"))

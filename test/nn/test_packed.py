@@ -49,7 +49,7 @@ def check_attention(function, pairs, causal, device="cpu", dtype=torch.float32, 
         dim=1,
     ).transpose(0, 1)
     moved = [tensor.to(device, dtype) for tensor in tensors]
-    output = function(*moved, *Parcel(layouts).open(torch.device(device)), causal, 0.0, None)
+    output = function(*moved, *Parcel(layouts).open(torch.device(device)), causal, 0.0)
     assert output.isfinite().all()
     output, direction = output[: len(expected)].float().cpu(), torch.randn_like(expected)
     tolerance = 1e-4 if dtype == torch.float32 else 5e-2

@@ -30,7 +30,7 @@ def test_text_only_corpus(tmp_path, kind, shards, caplog):
     assert [vocabulary.decode(target[row]) for row in range(4)] == german
     phonemes = [" ".join(vocabulary.phonemes[i] for i in source[row]) for row in range(4)]
     assert phonemes[:3] == ["▁AH0 ▁K AE1 T", "", "▁NOISE"]
-    assert phonemes[3].startswith("▁Z AO")
+    assert phonemes[3].endswith("B L AE1 K S")
     assert sorted(note.id for note in read_notes(tokens)) == ["2", "3"]
 
 

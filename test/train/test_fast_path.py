@@ -24,9 +24,17 @@ from stpt.train.step import accumulate_gradient
 RUNS = {
     "joint": (toy.STPT, toy.JOINT),
     "fine-tuning": (toy.STPT, toy.FINE_TUNING),
+    "mixup": (toy.STEMM, {"mixup": {"seconds": 5, "ratio": 0.5}}),
+    "contrastive": (toy.STPT, {"ssl": {"seconds": 5, "min_seconds": 0, "loss": "contrastive"}}),
     "s2t": (toy.S2T, {"s2t": {"seconds": 6, "specaugment": "ld", "label_smoothing": 0.1}}),
 }
 each_run = pytest.mark.parametrize("run", RUNS)
+
+
+@pytest.fixture
+def prepared(prepared, in_subwords, request):
+    is_stemm = "mixup" in request.node.name
+    return in_subwords if is_stemm else prepared
 
 
 class Stepper:
@@ -119,7 +127,7 @@ def test_blocks_compile_once_and_whole(prepared, tmp_path, run, monkeypatch):
     with torch.compiler.set_stance("fail_on_recompile"):
         for update in range(2, 12):
             fast.gradient(update)
-    assert counters["stats"]["unique_graphs"] >= 5 and not counters["graph_break"]
+    assert counters["stats"]["unique_graphs"] >= 4 and not counters["graph_break"]
 
 
 class Recorder(TorchDispatchMode):

@@ -1,0 +1,2 @@
+base: ../train_joint.yaml
+model: {sharing: pse}

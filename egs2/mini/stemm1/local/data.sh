@@ -1,0 +1,1 @@
+../../stpt1/local/data.sh

@@ -1,0 +1,2 @@
+base: ../train_stemm.yaml
+wav2vec: facebook/hubert-base-ls960

@@ -1,0 +1,3 @@
+base: ../train_stemm.yaml
+subtasks:
+  mixup: {divergence: jsd}

@@ -1,0 +1,3 @@
+base: ../train_joint.yaml
+subtasks:
+  ssl: {loss: contrastive}

@@ -1,0 +1,48 @@
+"""Cuts long recordings at pauses."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import pocketsphinx
+
+from stpt.data.audio import RATE
+
+FRAME_SECONDS = 0.03
+_FRAME = round(FRAME_SECONDS * RATE)
+
+
+def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """[runs, 2]: the start and end of each run of speech, in seconds. `blocks` are 16 kHz."""
+    detector = pocketsphinx.Vad(pocketsphinx.Vad.MEDIUM_STRICT, RATE, FRAME_SECONDS)
+    flags, left = bytearray(), np.zeros(0, np.float32)
+    for block in blocks:
+        samples = np.concatenate([left, block])
+        whole = len(samples) // _FRAME * _FRAME
+        frames = (samples[:whole].clip(-1, 1) * 32767).astype(np.int16).reshape(-1, _FRAME)
+        flags.extend(detector.is_speech(frame.tobytes()) for frame in frames)
+        left = samples[whole:]
+    edges = np.flatnonzero(np.diff(np.frombuffer(flags, bool), prepend=False, append=False))
+    return edges.reshape(-1, 2) * FRAME_SECONDS
+
+
+def cut_at_pauses(
+    runs: np.ndarray, max_seconds: float, max_pause: float
+) -> Iterator[tuple[float, float]]:
+    """Groups runs of speech, in order. A group that is too long is split at its longest pause."""
+    pauses = runs[1:, 0] - runs[:-1, 1]
+    groups = np.split(runs, np.flatnonzero(pauses > max_pause) + 1) if len(runs) else []
+    pending = groups[::-1]
+    while pending:
+        group = pending.pop()
+        start, end = float(group[0, 0]), float(group[-1, 1])
+        if end - start <= max_seconds:
+            yield start, end
+        elif len(group) == 1:
+            edges = np.linspace(start, end, int(np.ceil((end - start) / max_seconds)) + 1).tolist()
+            yield from pairwise(edges)
+        else:
+            # Among equal pauses, the one nearest the middle.
+            off_centre = np.abs(group[1:, 0] - (start + end) / 2) / (end - start)
+            split = 1 + int(np.argmax(group[1:, 0] - group[:-1, 1] - FRAME_SECONDS * off_centre))
+            pending += [group[split:], group[:split]]

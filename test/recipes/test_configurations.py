@@ -1,0 +1,43 @@
+"""Every shipped configuration builds at its full size and takes an update."""
+
+import pytest
+import torch
+import toy
+
+from stpt.config.base import merge
+from stpt.config.model import WAV2VEC2_BASE
+from stpt.config.train import TrainConfig
+from stpt.data.feed import Share
+from stpt.recipes import ROOT
+from stpt.train.experiment import Experiment
+from stpt.train.meter import Meter
+from stpt.train.optimiser import FlatAdamW
+from stpt.train.ranks import Ranks
+from stpt.train.runtime import Runtime
+from stpt.train.step import accumulate_gradient
+
+PATHS = sorted(ROOT.glob("egs2/*/*/conf/**/train*.yaml"))
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: str(path.relative_to(ROOT / "egs2")))
+def test_takes_an_update(prepared, in_subwords, tmp_path, path):
+    settings = TrainConfig.load(path).model_dump()
+    for subtask in filter(None, settings["subtasks"].values()):
+        subtask |= {"seconds": 0.5, "min_seconds": 0} if "seconds" in subtask else {"tokens": 10}
+    if settings["wav2vec"]:  # Its architecture, without the download.
+        base = WAV2VEC2_BASE.model_dump()
+        settings = merge(settings, {"wav2vec": None, "model": {"speech_encoder": base}})
+    config = TrainConfig.check(settings, str(path))
+    root = in_subwords if config.model.method == "stemm" else prepared
+    spec = toy.spec(root, tmp_path, valid=[], text_only=["train"])
+    experiment = Experiment(spec.model_copy(update={"config": config}))
+    model = experiment.build_model()
+    optimiser = FlatAdamW(model, config.optim)
+    packs = [
+        (name, pack) for name, feed in experiment.feeds.items() for pack in feed.packs(0, Share())
+    ]
+    runtime = Runtime.resolve(config.runtime, torch.device("cpu"))
+    accumulate_gradient(model, packs, config, runtime, Ranks(), Meter())
+    before = optimiser.weights[-100_000:].clone()
+    assert 0 < optimiser.apply(1e-3) < torch.inf
+    assert not torch.equal(before, optimiser.weights[-100_000:])
