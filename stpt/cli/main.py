@@ -1,11 +1,11 @@
 """The entry point."""
 
-import os
 from collections.abc import Sequence
 
 from stpt.cli import corpus, importing, inference, prepare, recipe, score, train
 from stpt.cli.arguments import Parser
 from stpt.errors import reporting_errors
+from stpt.process import tune_process
 from stpt.progress import configure_logging
 
 
@@ -18,8 +18,7 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    # NumPy's products here are small, and its idle threads would spin on PyTorch's cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     args = build_parser().parse_args(argv)
     configure_logging()
     with reporting_errors():

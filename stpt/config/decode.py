@@ -1,6 +1,6 @@
 """Beam search."""
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stpt.config.base import Section
 
@@ -9,7 +9,7 @@ class DecodeConfig(Section):
     beam: PositiveInt = 5
     length_penalty: float = 1.0
     """A hypothesis scores its log-probability over its length to this power."""
-    max_tokens: PositiveInt = 200
+    max_tokens: NonNegativeInt = 200
     max_tokens_per_second: NonNegativeFloat = 0.0
     """Added to `max_tokens` for each second of audio."""
     min_tokens_per_second: NonNegativeFloat = 0.0

@@ -53,7 +53,8 @@ class RuntimeConfig(Section):
     compile: bool | None = None
     """Compile each block, on packs of fixed shape. By default, on a GPU."""
     pack_seconds: PositiveFloat | None = None
-    """Audio in one forward pass; an update takes as many passes as it needs."""
+    """Audio in one forward pass; an update takes as many passes as it needs. On a GPU, the
+    default is fitted to its memory."""
     pack_tokens: PositiveInt | None = None
     """The same for text."""
     workers: NonNegativeInt | None = None

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import scipy.fft
 
 from stpt.data.audio import RATE
 
@@ -39,6 +38,8 @@ def count_frames(samples: np.ndarray) -> np.ndarray:
 
 def fbank(samples: np.ndarray) -> np.ndarray:
     """[frames, 80]. A clip shorter than the window is padded to one frame."""
+    import scipy.fft  # Slow to import, and most stages never come here.
+
     if len(samples) < WINDOW:
         samples = np.pad(samples, (0, WINDOW - len(samples)))
     frames = np.lib.stride_tricks.sliding_window_view(samples, WINDOW)[::SHIFT]

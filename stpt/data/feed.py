@@ -108,20 +108,41 @@ class Feed:
                 longest = np.maximum(longest, worst.max(axis=0, initial=0))
         return longest
 
-    def packs(self, update: int, share: Share) -> list[Pack]:
+    def examples(self, update: int, share: Share) -> list[Example]:
         items = [
             (number, epoch, row)
             for number, stream in enumerate(self.streams)
             for epoch, row in stream.take(update)
         ]
         sizes = np.array([self.streams[number].sizes[row] for number, _, row in items], int)
-        examples = [self._make(*items[item]) for item in deal(sizes, share.world)[share.rank]]
+        return [self.example(*items[item]) for item in deal(sizes, share.world)[share.rank]]
+
+    def packs(self, update: int, share: Share) -> list[Pack]:
+        examples = self.examples(update, share)
         if not examples:
             return []
         groups = [list(range(len(examples)))]
         if np.isfinite(self.capacity).all():
             groups = fill_packs(np.array([example.sizes for example in examples]), self.capacity)
         return [self._pack([examples[item] for item in group], update) for group in groups]
+
+    @property
+    def largest_size(self) -> int:
+        return max(int(stream.sizes.max()) for stream in self.streams)
+
+    def heaviest(self, copies: int) -> Pack:
+        """A pack of the largest item, repeated."""
+        return self._pack([self._largest_example()] * copies, update=0)
+
+    def most_copies(self, limit: float) -> int:
+        """Of the largest item, in one pack of an update."""
+        sizes = np.maximum(1, self._largest_example().sizes)
+        by_budget = math.ceil(min(limit, self.maker.budget) / self.largest_size)
+        return max(1, int(min(by_budget, *(self.capacity / sizes))))
+
+    def _largest_example(self) -> Example:
+        number = int(np.argmax([stream.sizes.max() for stream in self.streams]))
+        return self.example(number, 0, int(self.streams[number].sizes.argmax()))
 
     def single_pass(self, limit: float) -> list[tuple[int, np.ndarray]]:
         """Every usable row once, as (corpus, rows) batches for `batch`."""
@@ -133,13 +154,13 @@ class Feed:
 
     def batch(self, number: int, rows: np.ndarray, swap_audio: bool = False) -> Pack:
         """With `swap_audio`, each target gets its neighbour's speech."""
-        examples = [self._make(number, 0, row) for row in rows.tolist()]
+        examples = [self.example(number, 0, row) for row in rows.tolist()]
         if swap_audio:
             neighbours = zip(examples, examples[1:] + examples[:1], strict=True)
             examples = [replace(own, signal=other.signal) for own, other in neighbours]
         return self._pack(examples, update=0)
 
-    def _make(self, number: int, epoch: int, row: int) -> Example:
+    def example(self, number: int, epoch: int, row: int) -> Example:
         rng = np.random.default_rng([*self.seed, number, epoch, row])
         return self.maker.make(self.corpora[number], row, rng)
 

@@ -13,6 +13,7 @@ from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
 from stpt.device import autocast, has_bf16
 from stpt.models.base import Model, SpeechModel
+from stpt.nn.attention import vet_fused_attention
 from stpt.nn.packed import Layout
 
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
@@ -33,6 +34,8 @@ class Search:
         self.lm = lm.to(device).eval() if lm and config.lm_weight else None
         self.model, self.config, self.device = model.to(device).eval(), config, device
         self.features, self.bf16 = model.features, has_bf16(device)
+        if device.type == "cuda":
+            vet_fused_attention(device, self.bf16)
 
     def __call__(
         self, lengths: np.ndarray, load: Callable[[int], np.ndarray], language: str
@@ -54,7 +57,7 @@ class Search:
     ) -> list[list[Hypothesis]]:
         config, decoder = self.config, self.model.decoder
         limits = [config.max_tokens + int(config.max_tokens_per_second * s) for s in seconds]
-        max_tokens = [max(len(prefix), min(limit, decoder.max_tokens - 1)) for limit in limits]
+        max_tokens = [max(1, len(prefix), min(limit, decoder.max_tokens - 1)) for limit in limits]
         min_tokens = [max(1, int(config.min_tokens_per_second * s)) for s in seconds]
         with autocast(self.device, self.bf16):
             memory = self._encode(signals, seconds)

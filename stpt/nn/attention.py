@@ -1,19 +1,20 @@
 """Attention within the sequences of a pack: query sequence i sees key sequence i only."""
 
-from functools import lru_cache
-from typing import NamedTuple
+import logging
+from dataclasses import replace
+from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stpt.nn.dropout import dropout
+from stpt.nn.buckets import bucketed_attention
 from stpt.nn.packed import Layout
 
+log = logging.getLogger(__name__)
+
+_fused_is_sound = True
 _FLASH_MAX_HEAD = 256
-_BUCKET_OVERHEAD = 8_000
-"""One more bucket costs about as much as this many query-key pairs of padding."""
 
 
 def attend(
@@ -26,11 +27,40 @@ def attend(
     dropout_rate: float = 0.0,
 ) -> Tensor:
     """All tensors are [rows, heads, head width]."""
-    if q.device.type != "cpu" and q.shape[-1] % 8 == 0:
+    if _fused_is_sound and q.device.type != "cpu" and q.shape[-1] % 8 == 0:
         return _fused(q, k, v, queries, keys, causal, dropout_rate)
     if torch.compiler.is_compiling():
         return _masked(q, k, v, queries, keys, causal, dropout_rate)
-    return _bucketed(q, k, v, queries, keys, causal, dropout_rate)
+    return bucketed_attention(q, k, v, queries, keys, causal, dropout_rate)
+
+
+@cache
+def vet_fused_attention(device: torch.device, bf16: bool) -> bool:
+    """The fused kernels are PyTorch's private operators, and not every card or release has them.
+    Unless they agree with the plain computation here, `attend` stops using them."""
+    global _fused_is_sound
+    layout = Layout.of([70, 1, 33])
+    moved = replace(layout, bounds=layout.bounds.to(device))
+    inputs = torch.randn(3, layout.rows, 2, 64, generator=torch.Generator().manual_seed(0))
+    dtype = torch.bfloat16 if bf16 else torch.float32
+    try:
+        with torch.enable_grad():
+            inputs.requires_grad_()
+            for causal in (False, True):
+                q, k, v = inputs.to(device, dtype)
+                fused = _fused(q, k, v, moved, moved, causal, 0.0).float().cpu()
+                q, k, v = inputs
+                outputs = fused, _masked(q, k, v, layout, layout, causal, 0.0)
+                gradients = (
+                    torch.autograd.grad(each.square().sum(), inputs)[0] for each in outputs
+                )
+                for ours, plain in (outputs, gradients):
+                    if not (ours - plain).norm() < 0.05 * plain.norm():
+                        raise RuntimeError("it gives other results")
+    except RuntimeError as error:
+        log.warning("not using fused attention on %s: %s", device, str(error).splitlines()[0])
+        _fused_is_sound = False
+    return _fused_is_sound
 
 
 def _fused(
@@ -67,118 +97,3 @@ def _masked(
         visible &= queries.position[:, None] >= keys.position
     q, k, v = (each.transpose(0, 1)[None] for each in (q, k, v))
     return F.scaled_dot_product_attention(q, k, v, visible, rate)[0].transpose(0, 1)
-
-
-class _Buckets(NamedTuple):
-    """Sequences of similar length, padded to the longest of each group."""
-
-    counts: list[int]
-    query_rows: Tensor
-    query_sizes: list[int]
-    key_rows: Tensor
-    key_sizes: list[int]
-    key_masks: list[Tensor | None]
-    unpad: Tensor
-
-
-def _bucketed(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    queries: Layout,
-    keys: Layout,
-    causal: bool,
-    rate: float,
-) -> Tensor:
-    plan = _plan_buckets(queries.lengths, keys.lengths, q.device)
-    groups = zip(
-        q.index_select(0, plan.query_rows).split(plan.query_sizes),
-        k.index_select(0, plan.key_rows).split(plan.key_sizes),
-        v.index_select(0, plan.key_rows).split(plan.key_sizes),
-        strict=True,
-    )
-    outputs = []
-    for group, count, mask in zip(groups, plan.counts, plan.key_masks, strict=True):
-        q, k, v = (each.unflatten(0, (count, -1)).transpose(1, 2) for each in group)
-        # Padding comes last, where a causal query cannot see it.
-        output = _padded(q, k, v, None if causal else mask, causal, rate)
-        outputs.append(output.transpose(1, 2).flatten(0, 1))
-    return torch.cat(outputs).index_select(0, plan.unpad)
-
-
-def _padded(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    mask: Tensor | None,
-    causal: bool,
-    rate: float,
-) -> Tensor:
-    if not rate:
-        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
-    # Spelt out, because PyTorch's own falls back to its slow CPU dropout.
-    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
-    if causal:
-        mask = torch.full(scores.shape[2:], -torch.inf, device=q.device).triu(1)
-    if mask is not None:
-        scores += mask
-    return dropout(scores.softmax(-1), rate) @ v
-
-
-@lru_cache(maxsize=16)
-@torch.inference_mode(False)
-def _plan_buckets(
-    query_lengths: tuple[int, ...], key_lengths: tuple[int, ...], device: torch.device
-) -> _Buckets:
-    groups = _group_by_length(query_lengths, key_lengths)
-    query_rows, real_queries = _pad_rows(query_lengths, groups)
-    key_rows, real_keys = _pad_rows(key_lengths, groups)
-    is_real = np.concatenate([real.ravel() for real in real_queries])
-    unpad = np.empty(sum(query_lengths), np.int64)
-    unpad[query_rows[is_real]] = np.flatnonzero(is_real)
-
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(device)
-
-    def key_mask(real: np.ndarray) -> Tensor | None:
-        bias = np.where(real, np.float32(0), np.float32(-np.inf))
-        return None if real.all() else tensor(bias[:, None, None])
-
-    return _Buckets(
-        counts=list(map(len, groups)),
-        query_rows=tensor(query_rows),
-        query_sizes=[real.size for real in real_queries],
-        key_rows=tensor(key_rows),
-        key_sizes=[real.size for real in real_keys],
-        key_masks=list(map(key_mask, real_keys)),
-        unpad=tensor(unpad),
-    )
-
-
-def _group_by_length(queries: tuple[int, ...], keys: tuple[int, ...]) -> list[list[int]]:
-    groups: list[list[int]] = []
-    longest_query = useful = 0
-    for item in sorted(range(len(keys)), key=lambda item: -keys[item]):
-        pairs = queries[item] * keys[item]
-        longest_query, useful = max(longest_query, queries[item]), useful + pairs
-        padded = (len(groups[-1]) + 1) * longest_query * keys[groups[-1][0]] if groups else 0
-        if groups and padded - useful < _BUCKET_OVERHEAD:
-            groups[-1].append(item)
-        else:
-            groups.append([item])
-            longest_query, useful = queries[item], pairs
-    return groups
-
-
-def _pad_rows(
-    lengths: tuple[int, ...], groups: list[list[int]]
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The rows to gather for all groups, and which of each group's are not padding."""
-    sizes = np.array(lengths)
-    starts = np.cumsum(sizes) - sizes
-    rows, real = [], []
-    for group in groups:
-        position = np.arange(sizes[group].max())
-        real.append(position < sizes[group, None])
-        rows.append((starts[group, None] + position * real[-1]).ravel())
-    return np.concatenate(rows), real

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
@@ -64,4 +65,9 @@ class Journal:
         with logging_redirect_tqdm():
             log.info("%s %d/%d%s%s", phase, update, self.total, summary, tail)
         with self.path.open("a") as file:
-            print(json.dumps({"phase": phase, "update": update, **values, **extra}), file=file)
+            print(
+                json.dumps(
+                    {"phase": phase, "update": update, "time": time.time(), **values, **extra}
+                ),
+                file=file,
+            )

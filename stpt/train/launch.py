@@ -1,6 +1,7 @@
 """Starts a run's processes on this machine, and sees that they end together."""
 
 import contextlib
+import io
 import logging
 import multiprocessing
 import os
@@ -9,17 +10,22 @@ import socket
 import sys
 from collections.abc import Iterator
 from multiprocessing.connection import wait
+from pathlib import Path
 
 import filelock
+import torch.distributed
 
 from stpt.device import choose_device
 from stpt.errors import STOP_SIGNALS, Interrupted, UserError, reporting_errors
+from stpt.process import tune_process
 from stpt.progress import configure_logging
 from stpt.train import checkpoint
 from stpt.train.experiment import Experiment
 from stpt.train.spec import RunSpec
 
 log = logging.getLogger(__name__)
+
+_USERS_COMPILE_CACHE = os.environ.get("TORCHINDUCTOR_CACHE_DIR")  # PyTorch will set it if unset.
 
 
 def train(spec: RunSpec, gpus: int = 0, processes: int = 1) -> None:
@@ -52,15 +58,19 @@ def _sole_writer(spec: RunSpec) -> Iterator[None]:
 
 
 def _run_rank(spec: RunSpec, gpu: bool) -> None:
-    from stpt.train.task import SpeechTextTask  # Takes seconds, so only when there is work.
+    # PyTorch's default is under /tmp, which the next job's node would not have.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stpt", "compiled")
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _USERS_COMPILE_CACHE or str(cache)
+    # Takes seconds, so only when there is work; and it lists optional packages that it lacks.
+    with contextlib.redirect_stderr(io.StringIO()):
+        from stpt.train.task import SpeechTextTask
 
     SpeechTextTask.train(spec, gpu)
 
 
 def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
-    import torch.distributed
-
     os.environ.update(environment)
+    tune_process()
     configure_logging(quiet=environment["RANK"] != "0")
     with reporting_errors():
         _run_rank(spec, gpu)

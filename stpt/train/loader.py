@@ -8,6 +8,7 @@ import torch
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from torch.utils.data import DataLoader, Dataset
 
+from stpt.data.audio import RATE
 from stpt.data.feed import Feed, Share
 from stpt.data.packing import Pack
 from stpt.data.parcel import Parcel
@@ -15,6 +16,8 @@ from stpt.errors import STOP_SIGNALS, UserError
 from stpt.train.runtime import Runtime
 
 type Packs = list[tuple[str, Pack]]
+
+_VALID_SECONDS, _VALID_TOKENS = 120, 8192
 
 
 class _Parcels(Dataset[Parcel[Packs] | UserError]):
@@ -60,8 +63,13 @@ def _load(
 class UpdateFactory(AbsIterFactory):
     def __init__(self, feeds: dict[str, Feed], total: int, runtime: Runtime, share: Share) -> None:
         self.feeds, self.total, self.runtime, self.share = feeds, total, runtime, share
-        for feed in feeds.values():
-            feed.plan_packs(runtime.pack_limit(feed), share.world, fixed=runtime.compile)
+        self.limits: dict[str, float] = {}
+
+    def plan_packs(self, fitted: Callable[[Feed], float]) -> None:
+        """`fitted` gives the limit of a feed for which the runtime sets none."""
+        for name, feed in self.feeds.items():
+            self.limits[name] = self.runtime.pack_limit(feed) or fitted(feed)
+            feed.plan_packs(self.limits[name], self.share.world, fixed=self.runtime.compile)
 
     def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:
         """Every update from number `epoch` on. Subtasks finish their epochs at different times,
@@ -76,13 +84,18 @@ class UpdateFactory(AbsIterFactory):
         ]
 
 
+def _valid_limit(feed: Feed) -> float:
+    """Without a backward pass, this much fits wherever training does."""
+    return _VALID_SECONDS * RATE if feed.maker.features else _VALID_TOKENS
+
+
 class ValidationFactory(AbsIterFactory):
     def __init__(self, feeds: dict[str, Feed], runtime: Runtime, share: Share) -> None:
         self.feeds, self.runtime = feeds, runtime
         self.batches = [
             (name, batch)
             for name, feed in feeds.items()
-            for batch in feed.single_pass(runtime.pack_limit(feed))
+            for batch in feed.single_pass(runtime.pack_limit(feed) or _valid_limit(feed))
         ][share.rank :: share.world]
 
     def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:

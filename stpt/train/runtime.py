@@ -13,10 +13,11 @@ from stpt.data.audio import RATE
 from stpt.data.feed import Feed
 from stpt.device import has_bf16
 from stpt.errors import UserError
+from stpt.nn.attention import vet_fused_attention
 from stpt.nn.packed import Block
 
-_PACK_SECONDS = {"cpu": 120, "cuda": 200}
-_PACK_TOKENS = {"cpu": 4096, "cuda": 16_384}
+_CPU_PACK_SECONDS = 120
+_CPU_PACK_TOKENS = 4096
 _MAX_WORKERS = 8
 _VARIANTS_OF_A_BLOCK = 64
 """Each subtask gives a block its own shapes, and SSL calls it with and without gradients."""
@@ -27,8 +28,8 @@ class Runtime:
     device: torch.device
     bf16: bool
     compile: bool
-    pack_seconds: float
-    pack_tokens: int
+    pack_seconds: float | None
+    pack_tokens: int | None
     workers: int
     threads: int
 
@@ -40,19 +41,23 @@ class Runtime:
         cores = max(1, _available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         workers = min(_MAX_WORKERS, cores - 1) if on_gpu else 0
         workers = workers if config.workers is None else config.workers
+        bf16 = has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
+        is_fused = on_gpu and vet_fused_attention(device, bf16)
         return cls(
             device=device,
-            bf16=has_bf16(device) if config.precision == "auto" else config.precision == "bf16",
-            compile=on_gpu if config.compile is None else config.compile,
-            pack_seconds=config.pack_seconds or _PACK_SECONDS[device.type],
-            pack_tokens=config.pack_tokens or _PACK_TOKENS[device.type],
+            bf16=bf16,
+            compile=is_fused if config.compile is None else config.compile,
+            pack_seconds=config.pack_seconds or (None if on_gpu else _CPU_PACK_SECONDS),
+            pack_tokens=config.pack_tokens or (None if on_gpu else _CPU_PACK_TOKENS),
             workers=workers,
             threads=config.threads or max(1, min(torch.get_num_threads(), cores - workers)),
         )
 
-    def pack_limit(self, feed: Feed) -> float:
-        is_speech = isinstance(feed.maker.settings, SpeechSubtask)
-        return self.pack_seconds * RATE if is_speech else self.pack_tokens
+    def pack_limit(self, feed: Feed) -> float | None:
+        """In the feed's own unit. None: as much as the GPU's memory allows."""
+        if isinstance(feed.maker.settings, SpeechSubtask):
+            return self.pack_seconds and self.pack_seconds * RATE
+        return self.pack_tokens
 
     def accelerate(self, model: nn.Module) -> None:
         """Blocks are compiled in place: keys stay the same, and equal layers share their code."""

@@ -1,10 +1,10 @@
 """The ESPnet task: it seeds, joins the process group, saves `config.yaml` and runs the trainer."""
 
 import argparse
-import contextlib
-import io
 import os
 from typing import Any
+
+from espnet2.tasks.abs_task import AbsTask
 
 from stpt.models.base import Model
 from stpt.train.loader import UpdateFactory, ValidationFactory
@@ -12,9 +12,6 @@ from stpt.train.optimiser import FlatAdamW
 from stpt.train.setup import Setup
 from stpt.train.spec import RunSpec
 from stpt.train.trainer import PackedTrainer
-
-with contextlib.redirect_stdout(io.StringIO()):  # It announces optional packages that it lacks.
-    from espnet2.tasks.abs_task import AbsTask
 
 
 class SpeechTextTask(AbsTask):

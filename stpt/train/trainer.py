@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from espnet2.train.trainer import Trainer
 
+from stpt.data.feed import Feed
 from stpt.device import autocast
 from stpt.errors import STOP_SIGNALS, Interrupted, UserError
 from stpt.models.base import Model
@@ -18,6 +19,7 @@ from stpt.stage import log_notes, write_notes
 from stpt.train import checkpoint
 from stpt.train.journal import Journal
 from stpt.train.loader import Packs, UpdateFactory, ValidationFactory
+from stpt.train.memory import fit_pack_limit, rehearse
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW, learning_rate
 from stpt.train.setup import Setup
@@ -76,6 +78,7 @@ class PackedTrainer(Trainer):
     ) -> None:
         run = _Run(model, optimizers[0], trainer_options)
         cls._begin(run)
+        cls._prepare_device(run, train_iter_factory)
         handlers = {number: signal.signal(number, run.request_stop) for number in STOP_SIGNALS}
         updates = train_iter_factory.build_iter(run.progress.update)
         try:
@@ -141,7 +144,6 @@ class PackedTrainer(Trainer):
             run.model.load_state_dict(weights)
             run.optimiser.restore(state)
             log.info("resuming at update %d", run.progress.update)
-        run.runtime.accelerate(run.model)
         if run.ranks.is_first:
             experiment.vocabulary.save(folder)
             write_notes(folder, (n for feed in experiment.feeds.values() for n in feed.notes()))
@@ -154,6 +156,21 @@ class PackedTrainer(Trainer):
                 run.runtime,
             )
             run.journal = Journal(folder, run.progress.update, experiment.total_updates)
+
+    @staticmethod
+    def _prepare_device(run: _Run, factory: UpdateFactory) -> None:
+        model, runtime = run.model, run.runtime
+
+        def fitted(feed: Feed) -> float:
+            memory = torch.cuda.get_device_properties(runtime.device).total_memory
+            return fit_pack_limit(model, feed, runtime, memory)
+
+        factory.plan_packs(fitted)
+        runtime.accelerate(model)
+        if runtime.device.type == "cuda":
+            for name, feed in factory.feeds.items():
+                rehearse(model, feed, runtime, factory.limits[name])
+            run.optimiser.gradient.zero_()
 
     @staticmethod
     def _update(run: _Run, packs: Packs) -> None:

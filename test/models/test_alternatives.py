@@ -47,7 +47,7 @@ def test_ctc_needs_no_alignment_and_leaves_out_what_cannot_fit(tmp_path):
     model, feed = experiment.build_model().eval(), experiment.feeds["s2p"]
     assert list(feed.notes()) == [("train-000", "left out of s2p: more phonemes than frames")]
 
-    examples = [feed._make(0, 0, row) for row in (1, 0)]
+    examples = [feed.example(0, 0, row) for row in (1, 0)]
     pack, alone = (
         make_pack(e, feed.maker.settings, feed.maker.features) for e in (examples, examples[:1])
     )
@@ -58,7 +58,7 @@ def test_ctc_needs_no_alignment_and_leaves_out_what_cannot_fit(tmp_path):
     expected = F.ctc_loss(log_p, labels, (len(log_p),), (len(labels),), reduction="sum")
     loss, stats, count = model(s2p=pack)
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
-    assert (stats["s2p/impossible"], count) == (0.5, 2 * 17)
+    assert (stats["s2p/impossible"], count) == (0.5, 2 * 15)
 
 
 def test_shallow_fusion_adds_the_weighted_language_model(prepared, trained, tmp_path):

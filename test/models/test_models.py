@@ -35,7 +35,7 @@ def test_a_loss_does_not_depend_on_batch_mates(prepared, tmp_path, subtasks, fro
     experiment = Experiment(toy.spec(prepared, tmp_path, model, subtasks))
     model = experiment.build_model().eval()
     for name, feed in experiment.feeds.items():
-        examples = [feed._make(0, 0, row) for row in range(4)]
+        examples = [feed.example(0, 0, row) for row in range(4)]
         packs = [
             make_pack(group, feed.maker.settings, feed.maker.features)
             for group in (examples, *([example] for example in examples))
@@ -67,7 +67,7 @@ def test_which_parts_each_subtask_trains(prepared, tmp_path, sharing):
 def test_speech_without_a_transcript_is_fine_tuned_on_its_target_alone(prepared, tmp_path):
     experiment = Experiment(toy.spec(prepared, tmp_path, subtasks=toy.FINE_TUNING))
     model, feed = experiment.build_model().eval(), experiment.feeds["paired"]
-    example = feed._make(0, 0, 0)
+    example = feed.example(0, 0, 0)
     example.source, example.has_source = example.source[-1:], False
     pack = make_pack([example], feed.maker.settings, feed.maker.features)
     plain = model.s2t(pack, pack.settings.model_copy(update={"label_smoothing": 0}))

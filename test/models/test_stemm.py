@@ -74,7 +74,7 @@ def stats_of(model, feed, examples):
 
 def test_the_extreme_ratios_are_speech_translation_and_text_translation(in_subwords, tmp_path):
     model, feed = mixup(in_subwords, tmp_path, 1)
-    examples = [feed._make(0, 0, row) for row in range(3)]
+    examples = [feed.example(0, 0, row) for row in range(3)]
     stats = stats_of(model, feed, examples)
     assert stats["mixed_loss"] == pytest.approx(stats["speech_loss"]) and stats["divergence"] == 0
 
@@ -87,12 +87,12 @@ def test_the_extreme_ratios_are_speech_translation_and_text_translation(in_subwo
 def test_an_unaligned_utterance_trains_the_speech_branch_alone(in_subwords, tmp_path):
     model, feed = mixup(in_subwords, tmp_path, "uncertainty")
     feed.corpora[0].alignment = None
-    stats = stats_of(model, feed, [feed._make(0, 0, 0)])
+    stats = stats_of(model, feed, [feed.example(0, 0, 0)])
     assert stats["loss"] == stats["speech_loss"] > 0
 
 
 def test_one_acoustic_pass_serves_both_branches(in_subwords, tmp_path):
     (model, feed), calls = mixup(in_subwords, tmp_path, 0.5), []
     model.speech_encoder.register_forward_hook(lambda *_: calls.append(1))
-    stats_of(model, feed, [feed._make(0, 0, 0)])
+    stats_of(model, feed, [feed.example(0, 0, 0)])
     assert len(calls) == 1

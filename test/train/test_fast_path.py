@@ -10,11 +10,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from stpt.data.feed import Share
 from stpt.data.parcel import Parcel
+from stpt.nn import attention
 from stpt.nn.packed import Block
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 from stpt.train.history import read_history
 from stpt.train.loader import UpdateFactory
+from stpt.train.memory import fit_pack_limit, rehearse
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW
 from stpt.train.ranks import Ranks
@@ -52,6 +54,7 @@ class Stepper:
         torch.manual_seed(0)
         self.model = experiment.build_model().to(device)
         self.factory = UpdateFactory(experiment.feeds, 100, self.runtime, Share())
+        self.factory.plan_packs(lambda feed: feed.maker.budget)
 
     def packs(self, update):
         return Parcel(self.factory.packs(update)).open(self.runtime.device)
@@ -147,6 +150,29 @@ def test_the_device_path_reads_nothing_back(prepared, tmp_path, run):
     with Recorder() as recorder:
         stepper.accumulate(stepper.packs(0))
     assert {"_efficient_attention_forward", "_efficient_attention_backward"} <= recorder.names
+
+
+def test_kernels_that_fail_are_not_used(monkeypatch, caplog):
+    """A CPU has no fused kernels, so it stands for a card without them."""
+    monkeypatch.setattr(attention, "_fused_is_sound", True)
+    assert not attention.vet_fused_attention.__wrapped__(torch.device("cpu"), bf16=False)
+    assert "not using fused attention" in caplog.text
+
+    monkeypatch.setattr(attention, "_fused_is_sound", True)
+    monkeypatch.setattr(attention, "_fused", attention.bucketed_attention)
+    assert attention.vet_fused_attention.__wrapped__(torch.device("cpu"), bf16=True)
+
+
+@each_run
+def test_packs_are_fitted_to_memory_and_rehearsed(prepared, tmp_path, run):
+    stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true")
+    for name, feed in stepper.factory.feeds.items():
+        rehearse(stepper.model, feed, stepper.runtime, stepper.factory.limits[name])
+        feed.shape = None
+        small, large = (fit_pack_limit(stepper.model, feed, stepper.runtime, n) for n in (2e7, 4e7))
+        assert large / small == pytest.approx(2, rel=0.1)
+        assert fit_pack_limit(stepper.model, feed, stepper.runtime, 0) == feed.largest_size
+    assert any(parameter.grad is not None for parameter in stepper.model.parameters())
 
 
 @pytest.mark.gpu

@@ -30,7 +30,6 @@ class SpeechKind:
     target_rate: float
     """Tokens a second, like the next."""
     source_rate: float
-    word_rate: float = 3.0
 
 
 READ_SPEECH = SpeechKind(
@@ -45,9 +44,12 @@ class SyntheticDump:
     def __init__(self, root: Path, pieces: int, source_units: SourceUnits, seed: int = 0) -> None:
         self.root, self.rng = root, np.random.default_rng(seed)
         self.dump = Dump(root / "audio", root / "text")
-        names = [*SPECIALS, *(f"▁{number}" for number in range(pieces - len(SPECIALS)))]
+        names = [*SPECIALS, *("▁" * (n % 2) + str(n) for n in range(pieces - len(SPECIALS)))]
         phonemes = lexicon.inventory(lexicon.arpabet())
         self.vocabulary = Vocabulary(names, [LANGUAGE], "en", source_units, phonemes)
+        starts = np.char.startswith(self.vocabulary.source_symbols, "▁")
+        self._source_ids = np.flatnonzero(starts), np.flatnonzero(~starts)[len(SPECIALS) + 2 :]
+        self._tokens_per_word = 10 / 3 if source_units == "phonemes" else 4 / 3
         with Output(self.dump.text / VOCABULARY).writing() as folder:
             self.vocabulary.save(folder)
 
@@ -74,10 +76,7 @@ class SyntheticDump:
             rows = {
                 "phonemes": (self._ids(n, len(self.vocabulary.phonemes)) for n in sources),
                 "ends": (np.arange(1, n + 1) / n for n in sources),
-                "words": (
-                    np.arange(n) * min(n, words) // n
-                    for n, words in zip(sources, per_second(kind.word_rate), strict=True)
-                ),
+                "words": (_word_numbers(n, self._tokens_per_word) for n in sources),
             }
             for store, dtype in STORES.items():
                 _write(aligned / store, dtype, rows[store])
@@ -102,11 +101,19 @@ class SyntheticDump:
         vocabulary = self.vocabulary
         facts = {"ids": ids, "content": name, "vocabulary": vocabulary.digest}
         with Output(token_dir(self.dump.text, name)).writing(**facts) as folder:
-            for store, lengths, symbols in (
-                ("source", sources, vocabulary.source_symbols),
-                (f"target.{LANGUAGE}", targets, vocabulary.pieces),
-            ):
-                _write(folder / store, "uint16", (self._ids(n, len(symbols)) for n in lengths))
+            _write(folder / "source", "uint16", map(self._source, sources))
+            rows = (self._ids(count, len(vocabulary.pieces)) for count in targets)
+            _write(folder / f"target.{LANGUAGE}", "uint16", rows)
+
+    def _source(self, count: int) -> np.ndarray:
+        """Tokens that start a word where the alignment does."""
+        is_initial = np.diff(_word_numbers(count, self._tokens_per_word), prepend=-1) > 0
+        initial, other = (self.rng.choice(ids, count) for ids in self._source_ids)
+        return np.where(is_initial, initial, other)
+
+
+def _word_numbers(tokens: int, tokens_per_word: float) -> np.ndarray:
+    return (np.arange(tokens) / tokens_per_word).astype(int)
 
 
 def _write(stem: Path, dtype: str, rows: Iterable[np.ndarray]) -> None:

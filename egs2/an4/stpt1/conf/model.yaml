@@ -18,5 +18,5 @@ model:
     position_groups: 16
     sinusoids: true
 denominator: per_subtask
-optim: {betas: [0.9, 0.98], weight_decay: 0.05, clip: 5, schedule: linear}
+optim: {betas: [0.9, 0.98], weight_decay: 0.1, clip: 5, schedule: linear}
 average: {count: 1}

@@ -1,0 +1,57 @@
+"""Sizes packs to the GPU's memory, and tries the largest before the run starts."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stpt.data.feed import Feed
+from stpt.data.parcel import Parcel
+from stpt.device import autocast
+from stpt.models.base import Model
+from stpt.train.runtime import Runtime
+from stpt.train.step import naming_pack
+
+_USABLE_SHARE = 0.5
+"""Of the memory left after the weights. The rest is for filler and for the backward pass."""
+_BYTES_PER_PARAMETER = 18
+"""The weight, its bf16 copy, its gradient and Adam's two moments."""
+_MAX_SAMPLES = 1 << 24
+"""The extractor's first layer must stay under 2³¹ values."""
+
+
+def fit_pack_limit(model: Model, feed: Feed, runtime: Runtime, memory: int) -> float:
+    """The largest pack, in the feed's own unit, that trains within `memory` bytes."""
+    own = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
+
+    def saved_bytes(copies: int) -> int:
+        """What autograd keeps for the backward pass: a little more than compiled blocks do."""
+        storages = {}
+
+        def note(tensor: Tensor) -> Any:
+            storage = tensor.untyped_storage()
+            storages[storage.data_ptr()] = 0 if storage.data_ptr() in own else storage.nbytes()
+            return tensor.detach()
+
+        pack = Parcel(feed.heaviest(copies)).open(runtime.device)
+        hooks = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
+        with naming_pack(feed.name, pack), hooks, autocast(runtime.device, runtime.bf16):
+            model(**{feed.name: pack})
+        return sum(storages.values())
+
+    model.train()
+    per_item = saved_bytes(2) - saved_bytes(1)  # The difference leaves out copies of weights.
+    free = memory - _BYTES_PER_PARAMETER * sum(p.numel() for p in model.parameters())
+    limit = feed.largest_size * max(1, _USABLE_SHARE * free / per_item)
+    is_waveform = feed.maker.features and feed.maker.features.config.type == "waveform"
+    return min(limit, _MAX_SAMPLES) if is_waveform else limit
+
+
+def rehearse(model: Model, feed: Feed, runtime: Runtime, limit: float) -> None:
+    """Runs a full pack of the longest item, and leaves a gradient to be cleared."""
+    pack = Parcel(feed.heaviest(feed.most_copies(limit))).open(runtime.device)
+    model.train()
+    with naming_pack(feed.name, pack):
+        with autocast(runtime.device, runtime.bf16):
+            loss = model(**{feed.name: pack})[0]
+        loss.backward()

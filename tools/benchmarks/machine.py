@@ -1,0 +1,67 @@
+"""What every measurement needs from the machine."""
+
+import platform
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any
+
+import torch
+
+from stpt.device import has_bf16
+from stpt.process import tune_process
+
+
+def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
+    """Runs in a new process, so that peak memory is its own. Peers get stpt's tuning too."""
+    tune_process()
+    with ProcessPoolExecutor(1, get_context("spawn"), tune_process) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def now(device: torch.device) -> float:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def peak_memory(device: torch.device) -> float:
+    """In GB."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 1e9
+    unit = 1 if platform.system() == "Darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def matrix_rate(device: torch.device) -> float:
+    """GFLOP/s in a large product, in the precision that training uses."""
+    size, repeats = (8192, 20) if device.type == "cuda" else (2048, 5)
+    dtype = torch.bfloat16 if has_bf16(device) else torch.float32
+    matrix = torch.randn(size, size, device=device, dtype=dtype)
+    product = matrix @ matrix
+    started = now(device)
+    for _ in range(repeats):
+        torch.mm(matrix, matrix, out=product)
+    return 2 * size**3 * repeats / (now(device) - started) / 1e9
+
+
+def summarise(
+    device: torch.device, gflop: float, ours: dict[str, Any], peers: dict[str, dict[str, Any]]
+) -> dict[str, Any]:
+    """`gflop` is the workload's matrix operations for one second of audio."""
+    speed, rate = ours["audio_seconds_per_second"], isolated(matrix_rate, device)
+    result = {"device": describe(device), **ours, "matrix_gflops": rate}
+    result["share_of_matrix_rate"] = speed * gflop / rate
+    if peers:
+        result["peers"] = {name: p["audio_seconds_per_second"] for name, p in peers.items()}
+        result["times_the_fastest_peer"] = speed / max(result["peers"].values())
+        result["peer_details"] = peers
+    return result
