@@ -7,8 +7,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM)
-
 
 class UserError(Exception):
     """Bad input. The message is one line: what is wrong, where, and what to do."""

@@ -1,11 +1,12 @@
 """What the job runners share: their command line, and how they report a failure."""
 
-import argparse
+import os
 import re
 import shlex
 import sys
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 _HEADER = "# Started "
@@ -24,41 +25,54 @@ class Job:
         return f"{_HEADER}{datetime.now():%F %T}: {shlex.join(self.command)}\n"
 
 
-def parse(description: str, parser: argparse.ArgumentParser | None = None) -> argparse.Namespace:
-    """Reads `[options] [JOB=1:N] LOG COMMAND...`; `jobs` maps each number to its `Job`."""
-    parser = parser or argparse.ArgumentParser()
-    parser.description = description
-    parser.usage = "%(prog)s [options] [JOB=1:N] LOG COMMAND..."
-    parser.add_argument("--gpu", type=int, default=0, help="GPUs on each node")
-    parser.add_argument("--mem", help="memory, such as 4G")
-    parser.add_argument("--time", help="the time limit, such as 12:00:00")
-    parser.add_argument("--num-threads", "--num_threads", type=int, help="cores for each job")
-    parser.add_argument("--max-jobs-run", type=int, help="jobs that may run at once")
-    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    words = args.words
-    array = re.fullmatch(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?", words[0]) if words else None
-    if len(words) < (3 if array else 2):
-        parser.error("give a log file and a command")
-    args.is_array = array is not None
-    if array is None:
-        args.jobs = {1: Job(Path(words[0]), words[1:])}
-        return args
-    name, first, last = array[1], int(array[2]), int(array[3] or array[2])
-    if not 1 <= first <= last:
-        parser.error(f"{words[0]}: jobs count upwards from 1")
-    # Not inside a longer word, so that a folder such as MYJOBS stays what it is.
-    variable = re.compile(rf"(?<![A-Za-z\d]){name}(?![A-Za-z\d])")
-    if first < last and not variable.search(words[1]):
-        parser.error(f"the log {words[1]} must have {name} in its name")
-    args.jobs = {}
-    for number in range(first, last + 1):
-        log, *command = (variable.sub(str(number), word) for word in words[1:])
-        args.jobs[number] = Job(Path(log), command)
-    return args
+@dataclass(frozen=True)
+class Request:
+    options: dict[str, str]
+    variable: re.Pattern[str] | None
+    """Matches the array's variable, such as JOB, but not inside a longer word."""
+    numbers: range
+    log_pattern: str
+    words: list[str]
+    dry_run: bool
+
+    def log_for(self, number: str) -> str:
+        return self._substitute(self.log_pattern, number)
+
+    def _substitute(self, word: str, number: str) -> str:
+        return self.variable.sub(lambda _: number, word) if self.variable else word
+
+    @cached_property
+    def jobs(self) -> dict[int, Job]:
+        return {
+            n: Job(Path(self.log_for(str(n))), [self._substitute(w, str(n)) for w in self.words])
+            for n in self.numbers
+        }
 
 
-def report_failure(failed: list[Job], total: int, status: int) -> None:
+def parse(description: str) -> Request:
+    """Reads `[--option value]... [JOB=1:N] LOG COMMAND...`."""
+    usage = f"{Path(sys.argv[0]).name} [--option value]... [JOB=1:N] LOG COMMAND..."
+    words, options = sys.argv[1:], {}
+    if words[:1] in (["--help"], ["-h"]):
+        print(f"Usage: {usage}\n\n{description}")
+        sys.exit()
+    while len(words) > 1 and words[0].startswith("--"):
+        options[words[0][2:].replace("-", "_")] = words[1]
+        del words[:2]
+    variable, numbers = None, range(1, 2)
+    if words and (array := re.fullmatch(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?", words[0])):
+        variable = re.compile(rf"(?<![A-Za-z\d]){array[1]}(?![A-Za-z\d])")
+        numbers = range(int(array[2]), int(array[3] or array[2]) + 1)
+        del words[0]
+    if len(words) < 2 or not numbers or numbers[0] < 1:
+        sys.exit(f"{_ERROR}jobs count upwards from 1, and the usage is: {usage}")
+    if variable and len(numbers) > 1 and not variable.search(words[0]):
+        sys.exit(f"{_ERROR}the jobs would share the log {words[0]}; put JOB in its name")
+    dry_run = os.environ.get("STPT_DRY_RUN") == "true"
+    return Request(options, variable, numbers, words[0], words[1:], dry_run)
+
+
+def report_failure(failed: list[Job], total: int, outcome: str) -> None:
     """Shows the first failed job's own one-line error, or else the end of its log."""
     log = failed[0].log
     with log.open("rb") as file:
@@ -69,4 +83,4 @@ def report_failure(failed: list[Job], total: int, status: int) -> None:
         print(f"{errors[0]} (log: {log})", file=sys.stderr)
     else:
         print(*lines[-_TAIL_LINES:], sep="\n", file=sys.stderr)
-        print(f"{_ERROR}{which} with status {status}; see {log}", file=sys.stderr)
+        print(f"{_ERROR}{which} with {outcome}; see {log}", file=sys.stderr)

@@ -2,6 +2,7 @@
 """Runs a command, or a JOB=1:N array of it, on this machine. Output is appended to LOG."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,16 +10,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 from jobs import Job, parse, report_failure
 
+_OPTIONS = ("gpu", "num_threads", "max_jobs_run")
+
 
 def main() -> int:
-    args = parse(__doc__)
-    jobs: list[Job] = list(args.jobs.values())
+    request = parse(__doc__)
+    jobs = list(request.jobs.values())
+    if request.dry_run:
+        print(*(shlex.join(job.command) for job in jobs), sep="\n")
+        return 0
+    # Other options, such as --mem and --time, only mean something to a scheduler.
+    gpus, threads, limit = (int(request.options.get(name, 0)) for name in _OPTIONS)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    limit = args.max_jobs_run or (1 if args.gpu else max(1, cores // (args.num_threads or 1)))
-    at_once = min(len(jobs), limit)
+    at_once = min(len(jobs), limit or (1 if gpus else max(1, cores // (threads or 1))))
     environment = dict(os.environ)
-    if args.num_threads or at_once > 1:
-        environment["OMP_NUM_THREADS"] = str(args.num_threads or max(1, cores // at_once))
+    if threads or at_once > 1:
+        environment["OMP_NUM_THREADS"] = str(min(cores, threads) or max(1, cores // at_once))
     if len(jobs) == 1 and sys.stderr.isatty():
         environment["STPT_TERMINAL"] = os.ttyname(sys.stderr.fileno())
 
@@ -54,7 +61,7 @@ def main() -> int:
     failed = [job for job, status in zip(jobs, statuses, strict=True) if status]
     status = next(filter(None, statuses), 0)
     if failed and not received:
-        report_failure(failed, len(jobs), status)
+        report_failure(failed, len(jobs), f"status {status}")
     return status
 
 

@@ -22,10 +22,13 @@ skip_eval=false      # pass over stages 9 to 11
 
 # Machines
 nj=2                # parallel jobs in stages 2 to 4
-ngpu=0              # GPUs to train on
-nproc=1             # training processes when --ngpu is 0
+ngpu=0              # GPUs to train on, on each node
+nproc=1             # training processes on each node when --ngpu is 0
+num_nodes=1         # nodes to train on
 inference_nj=1      # parallel decoding jobs
 gpu_inference=false # decode on a GPU
+chain=false         # queue all stages as dependent Slurm jobs, and return
+dry_run=false       # print what would be run or submitted
 
 # Data
 local_data_opts= # options for local/data.sh
@@ -153,19 +156,35 @@ submit() {
     "${runner[@]}" "${@:2}"
 }
 
-# Runs a command's shards as jobs, then merges them here.
+# A local job makes its checks at once; a queued one might wait hours to make them. In a chain,
+# the inputs of later jobs do not exist yet.
+worth_checking() {
+    [[ $cmd_backend != local && $dry_run == false && ! -s $STPT_CHAIN ]]
+}
+
+# Runs a light step on this machine; or as a job, in a chain or a dry run.
+light() {
+    if $chain || $dry_run; then
+        submit "$train_cmd" "$expdir/log/steps.log" "$@"
+    else
+        "$@"
+    fi
+}
+
+# Runs a command's shards as jobs, then merges them.
 sharded() {
     local submitter=$1 count=$2 log=$3
     shift 3
     submit "$submitter" "JOB=1:$count" "$log.JOB.log" "$@" --nj "$count" --job JOB
-    "$@" --nj "$count"
+    light "$@" --nj "$count"
 }
 
 prepare_text() {
     local folder=$1 size=$2 adopted=()
     shift 2
     ! $init_vocabulary || adopted=(--from_model "$init_model")
-    stpt prepare vocabulary "${vocabulary_sets[@]/#/data/}" --text "$folder" \
+    submit "$train_cmd" "$folder/log/vocabulary.log" \
+        stpt prepare vocabulary "${vocabulary_sets[@]/#/data/}" --text "$folder" \
         --src_lang "$src_lang" --tgt_lang "$@" --source "$source_units" \
         --token_type "$token_type" --nbpe "$size" ${lexicon:+--lexicon "$lexicon"} "${adopted[@]}"
     sharded "$train_cmd" "$nj" "$folder/log/tokens" \
@@ -185,10 +204,12 @@ training() {
     local command=(stpt train "$folder" --config "${!config}" "--set=${!overrides}"
         --audio "$audio" --text "$text_dir" --train "${train[@]}" --valid "${valid[@]}"
         --unlabelled "${unlabelled[@]}" --text_only "${text_only[@]}" --init "${starts[@]}"
-        --ngpu "$ngpu" --nproc "$nproc" "$@")
-    # A local job makes the same checks at once; a queued one might wait hours to make them.
-    [[ $cmd_backend == local ]] || "${command[@]}" --check
-    submit "$cuda_cmd" --gpu "$ngpu" "$folder/train.log" "${command[@]}"
+        --ngpu "$ngpu" --nproc "$nproc" --num_nodes "$num_nodes" "$@")
+    if worth_checking; then
+        "${command[@]}" --check
+    fi
+    submit "$cuda_cmd" --gpu "$ngpu" --num_nodes "$num_nodes" --resumable true \
+        "$folder/train.log" "${command[@]}"
 }
 
 decode() {
@@ -210,16 +231,26 @@ if wanted 9; then
     stpt check-config decode "${decoding[@]}" >/dev/null
 fi
 
+export STPT_DRY_RUN=$dry_run STPT_CHAIN=
+if $chain; then
+    [[ $cmd_backend == slurm ]] || die "--chain needs cmd_backend=slurm in cmd.sh"
+    STPT_CHAIN=$expdir/chain.$$.jobs
+    $dry_run || mkdir -p "$expdir"
+fi
+
 if begin 1 "corpus to data directories"; then
     read -ra options <<<"$local_data_opts"
-    export src_lang tgt_lang nj
-    sets="${labelled[*]} ${test[*]}" held_out="${valid[*]} ${test[*]}" \
+    light env src_lang="$src_lang" tgt_lang="$tgt_lang" nj="$nj" \
+        sets="${labelled[*]} ${test[*]}" held_out="${valid[*]} ${test[*]}" \
         unlabelled_sets="${unlabelled[*]}" text_only_sets="${text_only[*]}" \
         bash local/data.sh "${options[@]}"
 fi
 
 if begin 2 "check and index audio"; then
     spoken=("${labelled[@]}" "${test[@]}" "${unlabelled[@]}")
+    if worth_checking; then
+        stpt data check "${spoken[@]/#/data/}" --quick
+    fi
     sharded "$train_cmd" "$nj" "$audio/log/index" \
         stpt prepare audio "${spoken[@]/#/data/}" --audio "$audio" --feats_type "$feats_type"
 fi
@@ -284,10 +315,10 @@ fi
 if begin 9 "average and decode"; then
     [[ -n $final ]] || die "there is nothing to decode; give --finetune_config"
     for system in "${systems[@]}"; do
-        stpt average "$system"
+        light stpt average "$system"
         decode "$system" "$system/$inference_tag"
     done
-    [[ $final == "$init_model" ]] || stpt average "$final"
+    [[ $final == "$init_model" ]] || light stpt average "$final"
     decode "$final" "$home/$inference_tag"
     [[ -z $lm ]] || decode "$final" "$home/${inference_tag}_lm" --lm "$lm"
 fi
@@ -295,12 +326,13 @@ fi
 if begin 10 "score"; then
     options=(--dump "$dumpdir" --examples "$examples")
     $normalise_wer || options+=(--as_written)
-    report=$(stpt report "$expdir" "${systems[@]/%//$inference_tag}" "$home/$inference_tag" \
+    report=$(light stpt report "$expdir" "${systems[@]/%//$inference_tag}" "$home/$inference_tag" \
         ${lm:+"$home/${inference_tag}_lm"} "${options[@]}")
 fi
 
 if begin 11 "pack"; then
-    stpt pack "$final" "$expdir/packed" "${decoding[@]}" ${lm:+--lm "$lm"}
+    light stpt pack "$final" "$expdir/packed" "${decoding[@]}" ${lm:+--lm "$lm"}
 fi
 
 [[ -z $report ]] || printf '\n%s\n' "$report"
+[[ ! -s $STPT_CHAIN ]] || echo "To cancel the chain: scancel $(xargs <"$STPT_CHAIN")"

@@ -1,5 +1,6 @@
 """Stages 5 to 11."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--init", type=Path, nargs="*", default=[], help="models to start from")
     parser.add_argument("--ngpu", type=natural, default=0)
     parser.add_argument("--nproc", type=positive, default=1, help="processes, without a GPU")
+    parser.add_argument("--num_nodes", type=positive, default=1, help="machines, each running this")
     parser.add_argument("--check", action="store_true", help="check everything; train nothing")
 
     parser = command(commands, "check-config", check_config)
@@ -71,6 +73,11 @@ def train(args: Args) -> None:
     given = {name: getattr(args, name) for name in RunSpec.model_fields if name != "config"}
     config = TrainConfig.load(args.config, args.set)
 
+    from stpt.train.stopping import STOP_SIGNALS
+
+    # Held until the launcher is ready for them: importing it takes seconds.
+    signal.pthread_sigmask(signal.SIG_BLOCK, () if args.check else STOP_SIGNALS)
+
     from stpt.interop.wav2vec import adopt_architecture
     from stpt.train import launch
 
@@ -79,7 +86,7 @@ def train(args: Args) -> None:
     if args.check:
         launch.Experiment(spec)
     else:
-        launch.train(spec, args.ngpu, args.nproc)
+        launch.train(spec, args.ngpu, args.nproc, args.num_nodes)
 
 
 def check_config(args: Args) -> None:

@@ -8,49 +8,80 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import filelock
 import torch.distributed
 
 from stpt.device import choose_device
-from stpt.errors import STOP_SIGNALS, Interrupted, UserError, reporting_errors
+from stpt.errors import Interrupted, UserError, reporting_errors
 from stpt.process import tune_process
 from stpt.progress import configure_logging
 from stpt.train import checkpoint
 from stpt.train.experiment import Experiment
 from stpt.train.spec import RunSpec
+from stpt.train.stopping import STOP_SIGNALS, noting_stop_requests, requeue, stop_requested
 
 log = logging.getLogger(__name__)
 
 _USERS_COMPILE_CACHE = os.environ.get("TORCHINDUCTOR_CACHE_DIR")  # PyTorch will set it if unset.
+_LOCK_SECONDS = 6
+"""A killed run's loader workers hold its lock for up to five seconds."""
 
 
-def train(spec: RunSpec, gpus: int = 0, processes: int = 1) -> None:
-    """One process for each GPU, or `processes` on the CPU. Ends with the averaged model."""
+def train(spec: RunSpec, gpus: int = 0, processes: int = 1, nodes: int = 1) -> None:
+    """One process for each GPU, or `processes` on the CPU, on each of `nodes` machines.
+
+    The first machine holds the experiment's lock, and ends by writing the averaged model.
+    """
     if gpus:
         choose_device(f"cuda:{gpus - 1}")
+    node = _node_number(nodes)
     spec.folder.mkdir(parents=True, exist_ok=True)
-    with _sole_writer(spec):
-        experiment = Experiment(spec)
-        if experiment.is_finished:
-            log.info("%s is already trained", spec.folder)
-            checkpoint.average(spec.folder, experiment.progress)
-            return
-        del experiment
-        if (count := gpus or processes) > 1:
-            _run_ranks(spec, gpus > 0, count)
-        else:
-            _run_rank(spec, gpus > 0)
-        checkpoint.average(spec.folder)
+    with noting_stop_requests(), contextlib.nullcontext() if node else _sole_writer(spec):
+        progress = _progress_if_finished(spec)
+        try:
+            if progress:
+                log.info("%s is already trained", spec.folder)
+            elif (count := gpus or processes) * nodes > 1:
+                _run_ranks(spec, gpus > 0, count, node, nodes)
+            else:
+                _run_rank(spec, gpus > 0)
+        except Interrupted:
+            if node:
+                return  # A failing exit would make srun kill the first node before it requeues.
+            requeue()
+            raise
+        if not node:
+            checkpoint.average(spec.folder, progress)
+
+
+def _progress_if_finished(spec: RunSpec) -> checkpoint.Progress | None:
+    experiment = Experiment(spec)
+    return experiment.progress if experiment.is_finished else None
+
+
+def _node_number(nodes: int) -> int:
+    if nodes == 1:
+        return 0
+    number = os.environ.get("NODE_RANK") or os.environ.get("SLURM_NODEID")
+    if number is None or not {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys():
+        raise UserError(
+            "several nodes need cmd_backend=slurm in cmd.sh, "
+            "or NODE_RANK, MASTER_ADDR and MASTER_PORT set on each"
+        )
+    return int(number)
 
 
 @contextlib.contextmanager
 def _sole_writer(spec: RunSpec) -> Iterator[None]:
     try:
-        lock = filelock.FileLock(spec.folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(spec.folder / ".lock").acquire(_LOCK_SECONDS)
     except filelock.Timeout:
         raise UserError(f"another run is writing {spec.folder}; stop it, or use --tag") from None
     with lock:
@@ -72,48 +103,69 @@ def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     tune_process()
     configure_logging(quiet=environment["RANK"] != "0")
-    with reporting_errors():
-        _run_rank(spec, gpu)
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+    with reporting_errors(), noting_stop_requests():
+        try:
+            _run_rank(spec, gpu)
+        except Interrupted:
+            sys.exit(Interrupted.STATUS)
     torch.distributed.destroy_process_group()
 
 
-def _run_ranks(spec: RunSpec, gpu: bool, count: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count}
-    shared |= {"LOCAL_WORLD_SIZE": count, "GLOO_SOCKET_IFNAME": _loopback()}
-    ranks = []
-    for rank in range(count):
-        variables = shared | {"RANK": rank, "LOCAL_RANK": rank}
-        arguments = (spec, gpu, {name: str(value) for name, value in variables.items()})
-        ranks.append(
-            multiprocessing.get_context("spawn").Process(target=_rank_main, args=arguments)
-        )
-        ranks[-1].start()
+def _end_with_launcher() -> None:
+    """The launcher holds the lock, so no rank may write on without it."""
+    if launcher := multiprocessing.parent_process():
+        launcher.join()
+        os._exit(1)
 
-    def forward(number: int, _: object) -> None:
-        for process in ranks:
-            if process.is_alive() and process.pid:
-                os.kill(process.pid, number)
 
-    handlers = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
+def _run_ranks(spec: RunSpec, gpu: bool, count: int, node: int, nodes: int) -> None:
+    shared: dict[str, object] = {"WORLD_SIZE": count * nodes, "LOCAL_WORLD_SIZE": count}
+    if nodes == 1:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": probe.getsockname()[1]}
+        interfaces = (name for _, name in socket.if_nameindex())
+        shared["GLOO_SOCKET_IFNAME"] = next(name for name in interfaces if name.startswith("lo"))
+    ranks: list[BaseProcess] = []
     try:
-        while running := [process for process in ranks if process.exitcode is None]:
-            wait([process.sentinel for process in running])
-            if any(process.exitcode not in (None, 0, Interrupted.STATUS) for process in ranks):
-                break
-        statuses = [process.exitcode for process in ranks]
+        for local in range(count):
+            variables = shared | {"RANK": node * count + local, "LOCAL_RANK": local}
+            arguments = (spec, gpu, {name: str(value) for name, value in variables.items()})
+            process = multiprocessing.get_context("spawn").Process(target=_rank_main, args=arguments)
+            with _signals_held():  # The rank inherits the block, and lifts it when it is ready.
+                process.start()
+            ranks.append(process)
+        statuses = _supervise(ranks)
     finally:
-        for process in ranks:
-            process.kill()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    for rank, status in enumerate(statuses):
+        for rank in ranks:
+            rank.kill()
+    for local, status in enumerate(statuses):
         if status and status < 0:
-            raise UserError(f"rank {rank} was killed by signal {-status}; run again to resume")
-    if failures := list(filter(None, statuses)):
+            raise UserError(f"rank {node * count + local} died of signal {-status}; run again to resume")
+    if failures := set(filter(None, statuses)) - {Interrupted.STATUS}:
         sys.exit(min(failures))  # The rank has said why.
+    if Interrupted.STATUS in statuses:
+        raise Interrupted("stopped after saving; run again to resume")
 
 
-def _loopback() -> str:
-    return next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    resource_tracker.ensure_running()  # Starting it would lift the block.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
+def _supervise(ranks: Sequence[BaseProcess]) -> list[int | None]:
+    """Waits until all ranks have ended or one has failed. One rank's request stops them all."""
+    forwarded = False
+    while running := [rank for rank in ranks if rank.exitcode is None]:
+        if stop_requested() and not forwarded and running[0].pid:
+            os.kill(running[0].pid, signal.SIGUSR1)
+            forwarded = True
+        wait([rank.sentinel for rank in running], timeout=0.2)
+        if any(rank.exitcode not in (None, 0, Interrupted.STATUS) for rank in ranks):
+            break
+    return [rank.exitcode for rank in ranks]

@@ -12,8 +12,9 @@ from stpt.data.audio import RATE
 from stpt.data.feed import Feed, Share
 from stpt.data.packing import Pack
 from stpt.data.parcel import Parcel
-from stpt.errors import STOP_SIGNALS, UserError
+from stpt.errors import UserError
 from stpt.train.runtime import Runtime
+from stpt.train.stopping import STOP_SIGNALS
 
 type Packs = list[tuple[str, Pack]]
 

@@ -3,7 +3,6 @@
 import argparse
 import logging
 import math
-import signal
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from espnet2.train.trainer import Trainer
 
 from stpt.data.feed import Feed
 from stpt.device import autocast
-from stpt.errors import STOP_SIGNALS, Interrupted, UserError
+from stpt.errors import Interrupted, UserError
 from stpt.models.base import Model
 from stpt.stage import log_notes, write_notes
 from stpt.train import checkpoint
@@ -22,7 +21,9 @@ from stpt.train.loader import Packs, UpdateFactory, ValidationFactory
 from stpt.train.memory import fit_pack_limit, rehearse
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW, learning_rate
+from stpt.train.saver import Saver
 from stpt.train.setup import Setup
+from stpt.train.stopping import stop_requested
 from stpt.train.step import accumulate_gradient, gradient_stats, naming_pack, seed_dropout
 
 log = logging.getLogger(__name__)
@@ -43,22 +44,22 @@ class _Run:
         self.journal: Journal | None = None
         self.meter = Meter()
         self.skipped_in_a_row = torch.zeros((), device=self.runtime.device)
-        self.stop_requested = False
         self.thawing = [
             (parameter, update)
             for part, update in self.config.frozen_until.items()
             for parameter in model.get_submodule(part).parameters()
             if parameter.requires_grad
         ]
-        self.saved_at = time.monotonic()
+        self.saver = Saver(self.experiment.folder)
         self.start_interval()
 
     def start_interval(self) -> None:
         self.interval_start = (time.perf_counter(), self.progress.update)
         self.audio_seconds = self.tokens = 0.0
 
-    def request_stop(self, *_: object) -> None:
-        self.stop_requested = True
+    def save(self) -> None:
+        if self.ranks.is_first:
+            self.saver.save(self.progress, self.model.state_dict(), self.optimiser.tensors())
 
 
 class PackedTrainer(Trainer):
@@ -79,16 +80,15 @@ class PackedTrainer(Trainer):
         run = _Run(model, optimizers[0], trainer_options)
         cls._begin(run)
         cls._prepare_device(run, train_iter_factory)
-        handlers = {number: signal.signal(number, run.request_stop) for number in STOP_SIGNALS}
         updates = train_iter_factory.build_iter(run.progress.update)
         try:
             while not run.experiment.is_finished:
                 cls.train_one_epoch(run, updates)
                 run.progress.add_snapshot(cls.validate_one_epoch(run, valid_iter_factory))
-                cls._save(run)
+                run.save()
+            run.saver.wait()
         finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+            run.saver.close()
             if run.journal:
                 run.journal.close()
 
@@ -101,12 +101,13 @@ class PackedTrainer(Trainer):
         run.model.train()
         run.start_interval()
         while progress.update < last:
-            overdue = time.monotonic() - run.saved_at > 60 * config.runtime.save_minutes
-            stop, save = run.ranks.sum([run.stop_requested, overdue])
-            if stop or save:
-                cls._save(run)
-            if stop:
+            if run.ranks.sum([stop_requested()])[0]:
+                run.save()
+                run.saver.wait()
+                run.ranks.sum([0])  # No rank leaves before the checkpoint is whole.
                 raise Interrupted(f"stopped at update {progress.update}; run again to resume")
+            if run.saver.is_overdue(config.runtime.save_minutes):
+                run.save()
             cls._update(run, next(updates))
             if progress.update % config.runtime.log_every == 0 or progress.update == last:
                 cls._log(run)
@@ -211,16 +212,6 @@ class PackedTrainer(Trainer):
                 "lower optim.lr or lengthen optim.warmup"
             )
         run.start_interval()
-
-    @staticmethod
-    def _save(run: _Run) -> None:
-        if run.ranks.is_first:
-            weights, state = (
-                {key: tensor.to("cpu", copy=True) for key, tensor in tensors.items()}
-                for tensors in (run.model.state_dict(), run.optimiser.tensors())
-            )
-            checkpoint.write_checkpoint(run.experiment.folder, run.progress, weights, state)
-        run.saved_at = time.monotonic()
 
 
 def _diagnose(values: dict[str, float]) -> list[str]:

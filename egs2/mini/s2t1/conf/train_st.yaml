@@ -1,3 +1,3 @@
 base: train_asr.yaml
 init_parts: [encoder]
-max_updates: 1300
+max_updates: 1500
