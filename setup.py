@@ -12,10 +12,15 @@ class BuildWithRecipes(build_py):
         super().run()
         if self.editable_mode:
             return
-        products = shutil.ignore_patterns("data", "downloads", "dump", "exp", "__pycache__")
+        products = shutil.ignore_patterns(
+            "data", "downloads", "dump", "exp", "corpus.options", "__pycache__"
+        )
         for folder in ("egs2", "utils"):
             destination = Path(self.build_lib, "stpt", "share", folder)
             shutil.copytree(folder, destination, ignore=products, dirs_exist_ok=True)
+        tools = Path(self.build_lib, "stpt", "share", "tools")
+        tools.mkdir(exist_ok=True)
+        shutil.copy("tools/install_mfa.sh", tools)
 
 
 setup(cmdclass={"build_py": BuildWithRecipes})

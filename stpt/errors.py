@@ -37,6 +37,11 @@ def reporting_errors() -> Iterator[None]:
         sys.exit(128 + signal.SIGINT)
 
 
+def refuse(message: str) -> None:
+    """What to do about a problem, unless a caller would rather collect them all."""
+    raise UserError(message)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Ends a message about an unknown `word` with the closest choice, or with all of them."""
     choices = list(choices)

@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from stpt.errors import UserError
+from stpt.errors import UserError, refuse
 
 _INVISIBLE = re.compile("[\u200b\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -49,7 +49,7 @@ def read_parallel(*paths: Path) -> Iterator[tuple[str, ...]]:
             raise UserError(f"parallel files need the same number of lines, but {counts}")
 
 
-def read_table(path: Path) -> dict[str, str]:
+def read_table(path: Path, on_problem: Callable[[str], None] = refuse) -> dict[str, str]:
     """An `id value` file, as Kaldi has them. A value may be empty."""
     table: dict[str, str] = {}
     for number, line in enumerate(read_lines(path), 1):
@@ -58,7 +58,7 @@ def read_table(path: Path) -> dict[str, str]:
             continue
         key = tidy(fields[0])
         if key in table:
-            raise UserError(f"{path}:{number}: the id '{key}' is repeated; give each line its own")
+            on_problem(f"{path}:{number}: the id '{key}' is repeated; give each line its own")
         table[key] = fields[1].strip() if len(fields) > 1 else ""
     return table
 

@@ -23,7 +23,7 @@ def copy_recipe(name: str, destination: Path) -> None:
         raise UserError(f"there is no recipe '{name}'; {suggest(name, recipe_names())}")
     if destination.exists() and any(destination.iterdir()):
         raise UserError(f"{destination} is not empty; name a new folder")
-    products = shutil.ignore_patterns("data", "downloads", "dump", "exp")
+    products = shutil.ignore_patterns("data", "downloads", "dump", "exp", "corpus.options")
     shutil.copytree(ROOT / "egs2" / name, destination, ignore=products, dirs_exist_ok=True)
     for script in (destination / "run.sh", *destination.glob("local/*.sh")):
         script.chmod(script.stat().st_mode | 0o111)  # Installers may drop the executable bit.

@@ -37,7 +37,9 @@ for name in difflib.get_close_matches(sys.argv[1], sys.stdin.read().split(), n=1
     print(f"did you mean --{name}? Or ", end="")' "$1"
 }
 
+# With pass_on=true, unknown options and --help are left in $passed_on for another script.
 parse_options() {
+    passed_on=()
     local name value declaration wants_help=false block
     block=$(option_block)
     while (($#)); do
@@ -51,6 +53,11 @@ parse_options() {
         name=${name#--}
         name=${name//-/_}
         if [[ ! $name =~ ^[a-z_0-9]+$ ]] || ! declaration=$(grep -m1 "^$name=" <<<"$block"); then
+            if ${pass_on:-false}; then
+                [[ $1 == *=* || $# == 1 ]] || { passed_on+=("$1") && shift; }
+                passed_on+=("$1") && shift
+                continue
+            fi
             die "unknown option ${1%%=*}; $(option_names | suggest_option "$name")see --help"
         fi
         if [[ $1 == *=* ]]; then
@@ -71,7 +78,8 @@ parse_options() {
     done
     if $wants_help; then
         print_help
-        exit 0
+        ${pass_on:-false} || exit 0
+        passed_on+=(--help)
     fi
 }
 

@@ -84,8 +84,8 @@ def batch_script(request: Request) -> str:
     if request.options.get("resumable") == "true":
         lines += [
             "trap : TERM  # Outlive the signal, so that the trainer can save.",
-            'export MASTER_ADDR=${MASTER_ADDR:-$(hostname)}',
-            "export MASTER_PORT=$((20000 + (SLURM_JOB_ID * 7 + ${SLURM_RESTART_COUNT:-0}) % 10000))",
+            "export MASTER_ADDR=${MASTER_ADDR:-$(hostname)}",
+            "export MASTER_PORT=$((20000 + (SLURM_JOB_ID * 7 + SLURM_RESTART_COUNT) % 10000))",
             "export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}",
         ]
         launcher = "srun --kill-on-bad-exit=1 "
@@ -128,7 +128,9 @@ def conclude(job_id: str, jobs: list[Job]) -> int:
     if failed:
         fields = slurm(["scontrol", "show", "job", job_id]).stdout.split()
         states = {f.partition("=")[2] for f in fields if f.startswith("JobState=")} - {"COMPLETED"}
-        report_failure(failed, len(jobs), f"status {status} (Slurm job {job_id}: {', '.join(sorted(states))})")
+        report_failure(
+            failed, len(jobs), f"status {status} (Slurm job {job_id}: {', '.join(sorted(states))})"
+        )
     return status
 
 

@@ -54,5 +54,8 @@ class SlurmConf:
                 continue
             if (flags := rules.get(value, rules.get("*"))) is None:
                 fail(f"{self.path} has no rule for --{name} {value}; add `option {name}=* FLAGS`")
-            words += [Template(flag.replace("$0", f"${{{name}}}")).safe_substitute(options) for flag in flags]
+            words += [
+                Template(flag.replace("$0", f"${{{name}}}")).safe_substitute(options)
+                for flag in flags
+            ]
         return words

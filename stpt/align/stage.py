@@ -13,6 +13,7 @@ import numpy as np
 from stpt.align.alignment import Aligner, Request
 from stpt.align.labels import NO_WORD, STORES, AlignmentStore, Timeline, alignment_dir
 from stpt.align.matching import Mismatch, timeline
+from stpt.data.audio import MAX_UTTERANCE_SECONDS
 from stpt.data.corpus import Dump
 from stpt.data.datadir import ALIGNMENT, DataDir
 from stpt.data.store import Store, StoreWriter, concatenate_stores
@@ -25,8 +26,6 @@ from stpt.text.prepare import LEXICON, load_vocabulary, token_dir
 
 log = logging.getLogger(__name__)
 
-MAX_SECONDS = 300
-"""The time and memory that an alignment takes grow with the square of its length."""
 MFA_MODEL = Path("mfa", "model.zip")
 _MFA_TRAINING_UTTERANCES = 50_000
 
@@ -150,7 +149,9 @@ def obstacle(request: Request) -> str | None:
         return _NO_WORDS
     if not request.seconds:
         return "the audio is empty"
-    return f"it is over {MAX_SECONDS} s" if request.seconds > MAX_SECONDS else None
+    return (
+        f"it is over {MAX_UTTERANCE_SECONDS} s" if request.seconds > MAX_UTTERANCE_SECONDS else None
+    )
 
 
 def train_mfa(sets: Sequence[Path], dump: Dump, config: Path | None, processes: int) -> None:

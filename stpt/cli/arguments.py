@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from stpt.errors import UserError
 
 if TYPE_CHECKING:
+    from stpt.corpora.own import Reading
     from stpt.stage import Jobs
 
 type Commands = argparse._SubParsersAction[Any]
@@ -70,11 +71,35 @@ def add_dump(parser: Parser, audio: bool = True, text: bool = True) -> None:
 
 def add_config(parser: Parser, required: bool = False) -> None:
     parser.add_argument("--config", type=Path, required=required, help="a YAML file")
+    add_overrides(parser, "optim.lr=1e-3 seed=2" if required else "beam=10")
+
+
+def add_overrides(parser: Parser, example: str) -> None:
     parser.add_argument(
         "--set",
         type=shlex.split,
         action="extend",
         default=[],
         metavar="SETTINGS",
-        help="overrides, such as --set 'optim.lr=1e-3 seed=2'",
+        help=f"overrides, such as --set '{example}'",
     )
+
+
+def add_table_options(parser: Parser) -> None:
+    parser.add_argument("--audio_root", type=Path, help="by default, the table's own folder")
+    parser.add_argument(
+        "--column",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="ROLE=NAME",
+        help="a column with an unusual name, such as translation=German",
+    )
+
+
+def reading(args: Args) -> "Reading":
+    from stpt.corpora.own import Reading
+
+    columns = dict(pair.partition("=")[::2] for pair in args.column)
+    language = None if args.tgt_lang == args.src_lang else args.tgt_lang
+    return Reading(language, args.audio_root, columns)

@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-from stpt.cli.arguments import Args, Commands, Parser, command, group, natural, positive
+from stpt.cli.arguments import (
+    Args,
+    Commands,
+    Parser,
+    add_table_options,
+    command,
+    group,
+    natural,
+    positive,
+    reading,
+)
 
 
 def register(commands: Commands) -> None:
@@ -34,6 +44,15 @@ def register(commands: Commands) -> None:
     parser = command(corpora, "librispeech", librispeech)
     parser.add_argument("root", type=Path)
     parser.add_argument("subsets", nargs="+", help="such as dev-clean, or Libri-light's train-10h")
+    _add_output(parser)
+
+    parser = command(corpora, "own", own)
+    parser.add_argument("train", type=Path, help="a table or a folder, as for `stpt data import`")
+    parser.add_argument("--dev", type=Path)
+    parser.add_argument("--test", type=Path)
+    parser.add_argument("--src_lang", default="en")
+    parser.add_argument("--tgt_lang")
+    add_table_options(parser)
     _add_output(parser)
 
     parser = command(corpora, "unlabelled", unlabelled)
@@ -93,6 +112,14 @@ def librispeech(args: Args) -> None:
 
     for subset in dict.fromkeys(args.subsets):
         prepare_librispeech(args.root, subset, args.out)
+
+
+def own(args: Args) -> None:
+    """Your own corpus. A missing dev or test set is held out by speaker or by recording."""
+    from stpt.corpora.splitting import prepare_own_corpus
+
+    sources = {name: path for name in ("train", "dev", "test") if (path := getattr(args, name))}
+    prepare_own_corpus(sources, reading(args), args.out)
 
 
 def unlabelled(args: Args) -> None:

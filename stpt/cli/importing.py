@@ -1,8 +1,18 @@
 """`stpt import` and `stpt data`."""
 
+import json
 from pathlib import Path
 
-from stpt.cli.arguments import Args, Commands, Parser, command, group, positive
+from stpt.cli.arguments import (
+    Args,
+    Commands,
+    Parser,
+    add_table_options,
+    command,
+    group,
+    positive,
+    reading,
+)
 from stpt.errors import UserError
 
 
@@ -21,8 +31,14 @@ def register(commands: Commands) -> None:
     parser = command(actions, "import", import_data)
     parser.add_argument("source", type=Path)
     parser.add_argument("out", type=Path, metavar="DATA_DIR")
-    parser.add_argument("--audio_root", type=Path, help="by default, the source's own folder")
+    add_table_options(parser)
     _add_languages(parser)
+
+    parser = command(actions, "check", check_data)
+    parser.add_argument("sets", type=Path, nargs="+", metavar="DATA_DIR")
+    parser.add_argument("--src_lang", default="en", help="the spoken language")
+    parser.add_argument("--quick", action="store_true", help="read the listings, not the audio")
+    parser.add_argument("--json", action="store_true")
 
 
 def _add_languages(parser: Parser) -> None:
@@ -41,15 +57,29 @@ def import_model(args: Args) -> None:
 
 
 def import_data(args: Args) -> None:
-    """Turn a fairseq manifest into a data directory."""
+    """Turn a table, a folder of audio or a fairseq manifest into a data directory."""
+    from stpt.corpora.own import read_own_corpus
     from stpt.data.datadir import DataDir, save_data_dir
     from stpt.interop import manifests
 
-    root = args.audio_root or args.source.parent
-    if manifests.is_s2t_manifest(args.source):
+    is_text = args.source.suffix.lower() in (".tsv", ".txt")
+    if is_text and manifests.is_s2t_manifest(args.source):
+        root = args.audio_root or args.source.parent
         manifests.import_s2t_manifest(args.source, args.out, root, args.src_lang, args.tgt_lang)
-    elif manifests.is_wav2vec_manifest(args.source):
+    elif is_text and manifests.is_wav2vec_manifest(args.source):
         save_data_dir(args.out, manifests.read_wav2vec_manifest(args.source))
     else:
-        raise UserError(f"{args.source} is not a fairseq manifest; its header needs n_frames")
+        save_data_dir(args.out, read_own_corpus(args.source, reading(args)))
     print(f"{args.out}: {len(DataDir(args.out).ids)} utterances")
+
+
+def check_data(args: Args) -> None:
+    """List every problem of data directories, and what they share. Exits 0 if they are usable."""
+    from stpt.data import check
+
+    report = check.check(list(dict.fromkeys(args.sets)), args.src_lang, args.quick)
+    print(
+        json.dumps(report, ensure_ascii=False) if args.json else "\n".join(check.describe(report))
+    )
+    if errors := [error for facts in report["sets"].values() for error in facts["errors"]]:
+        raise UserError(errors[0] + (f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""))

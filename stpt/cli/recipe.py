@@ -1,4 +1,4 @@
-"""`stpt recipe`."""
+"""`stpt recipe` and `stpt doctor`."""
 
 from pathlib import Path
 
@@ -11,6 +11,15 @@ def register(commands: Commands) -> None:
     parser = command(actions, "new", new)
     parser.add_argument("name", help="such as mini/stpt1")
     parser.add_argument("folder", type=Path)
+    command(commands, "doctor", doctor)
+
+
+def doctor(args: Args) -> None:
+    """Say what is installed, and what is missing."""
+    from stpt.doctor import examine
+
+    for name, found, advice in examine():
+        print(f"{name:<11} {found or f'not found; {advice}'}")
 
 
 def list_recipes(args: Args) -> None:

@@ -128,13 +128,13 @@ def decode(args: Args) -> None:
 
 
 def report(args: Args) -> None:
-    """Stage 10: score decoded sets, and write RESULTS.md and results.json."""
-    from stpt.score.results import examples, write_results
+    """Stage 10: score decoded sets; write RESULTS.md, results.json and report.html."""
+    from stpt.score.results import score_decodings, write_results
 
-    lines = write_results(args.root, args.decodings, args.data, args.dump, not args.as_written)
-    if args.examples and args.decodings:
-        lines += examples(args.decodings[-1], args.data, args.examples)
-    print(*lines, sep="\n")
+    scored = score_decodings(args.decodings, args.data, not args.as_written)
+    print(*write_results(args.root, args.data, args.dump), sep="\n")
+    if args.examples and scored:
+        print(*scored[-1].sample(args.examples), sep="\n")
 
 
 def pack(args: Args) -> None:

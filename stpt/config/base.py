@@ -35,7 +35,7 @@ class Section(BaseModel):
         """`overrides` are words such as `--optim.lr 1e-3` or `optim.lr=1e-3`."""
         values = merge(defaults or {}, _read_with_bases(path, ()) if path else {})
         origin = " ".join([str(path or "settings"), *overrides])
-        return cls.check(merge(values, _parse_overrides(overrides)), origin)
+        return cls.check(merge(values, parse_overrides(overrides)), origin)
 
     @classmethod
     def check(cls, values: Any, origin: str) -> Self:
@@ -95,7 +95,7 @@ def _read_with_bases(path: Path, including: tuple[Path, ...]) -> dict[str, Any]:
     return merge(inherited, values)
 
 
-def _parse_overrides(words: Sequence[str]) -> dict[str, Any]:
+def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     remaining = iter(words)
     for word in remaining:

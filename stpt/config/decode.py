@@ -1,6 +1,6 @@
 """Beam search."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stpt.config.base import Section
 
@@ -15,5 +15,9 @@ class DecodeConfig(Section):
     min_tokens_per_second: NonNegativeFloat = 0.0
     lm_weight: NonNegativeFloat = 0.3
     """The weight of the language model, if there is one, in shallow fusion."""
+    segment_seconds: float = Field(20.0, ge=1, le=300)
+    """`Speech2Text` cuts a longer recording into pieces no longer than this."""
+    pause_seconds: PositiveFloat = 0.3
+    """It also cuts such a recording at every longer pause."""
     batch_seconds: PositiveFloat | None = None
     """Audio searched at once; by default, what suits the device."""

@@ -10,6 +10,7 @@ from stpt.config.decode import DecodeConfig
 from stpt.config.model import ModelConfig
 from stpt.errors import UserError
 from stpt.files import read_json, write_json
+from stpt.interop.hub import is_hub_name, locate
 
 FORMAT_VERSION = 1
 """Of model folders and of checkpoints."""
@@ -47,7 +48,9 @@ def check_version(stored: Any, origin: Path) -> None:
 
 
 def find_model(path: Path) -> Path:
-    """Accepts a model's folder, or the experiment that holds one."""
+    """Accepts a model's folder, the experiment that holds one, or a Hugging Face name."""
+    if is_hub_name(str(path)):
+        path = locate(str(path), ["*.json", "*.safetensors", "*.model"])
     for folder in (path, path / MODEL):
         if (folder / DESCRIPTION).exists():
             return folder

@@ -10,9 +10,9 @@ from stpt.data.datadir import DataDir
 from stpt.errors import UserError
 from stpt.files import read_parallel, read_table, tidy, version
 from stpt.stage import Note, Output, log_notes, write_notes
+from stpt.text.symbols import UNSPACED
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_UNSPACED = ("zh", "ja", "th", "km", "lo", "my")
 _CHARACTERS_PER_WORD = 2
 """For languages that are written without spaces."""
 
@@ -70,7 +70,7 @@ def _fault(
     if not all(sentences):
         return "empty"
     lengths = [
-        len(text) / _CHARACTERS_PER_WORD if language[:2] in _UNSPACED else text.count(" ") + 1
+        len(text) / _CHARACTERS_PER_WORD if language[:2] in UNSPACED else text.count(" ") + 1
         for text, language in zip(sentences, languages, strict=True)
     ]
     if max(lengths) > cleaning.max_words:

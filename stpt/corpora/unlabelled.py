@@ -15,7 +15,24 @@ from stpt.errors import UserError
 from stpt.files import read_json, version
 from stpt.stage import Note, Output, log_notes, write_notes
 
-AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".sph", ".wav"}
+AUDIO_SUFFIXES = {
+    f".{name}"
+    for name in (
+        "aac",
+        "aiff",
+        "flac",
+        "m4a",
+        "mkv",
+        "mov",
+        "mp3",
+        "mp4",
+        "ogg",
+        "opus",
+        "sph",
+        "wav",
+        "webm",
+    )
+}
 _MAX_PAUSE_SECONDS = 2.0
 
 
@@ -27,7 +44,7 @@ def find_audio(root: Path) -> list[Path]:
         if Path(name).suffix.lower() in AUDIO_SUFFIXES and not name.startswith(".")
     )
     if not paths:
-        raise UserError(f"{root} holds no {', '.join(sorted(AUDIO_SUFFIXES))} file; check the path")
+        raise UserError(f"{root} holds no audio or video file; check the path")
     return paths
 
 

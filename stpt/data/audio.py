@@ -13,6 +13,8 @@ import soxr
 from stpt.errors import UserError
 
 RATE = 16_000
+MAX_UTTERANCE_SECONDS = 300
+"""For what is aligned, validated or decoded in one piece: the cost grows with its square."""
 _BLOCK_SECONDS = 30
 
 
@@ -47,11 +49,23 @@ def open_file(path: Path, name: str | None = None) -> Iterator[soundfile.SoundFi
         yield None
         return
     try:
-        with soundfile.SoundFile(path) as file:
-            yield file
+        with ExitStack() as stack:
+            yield stack.enter_context(_open_any(path, stack))
     except soundfile.LibsndfileError as error:
         reason = error.error_string.rstrip(".")
         raise UserError(f"cannot read {name or path} ({reason}); convert it to WAV") from None
+
+
+def _open_any(path: Path, stack: ExitStack) -> soundfile.SoundFile:
+    try:
+        return soundfile.SoundFile(path)
+    except soundfile.LibsndfileError:
+        from stpt.data.video import extract_audio
+
+        extracted = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stpt-")), "audio")
+        if not extract_audio(path, extracted, RATE):
+            raise
+        return soundfile.SoundFile(extracted)
 
 
 def read_span(file: soundfile.SoundFile, start: int, frames: int) -> np.ndarray:
@@ -76,7 +90,9 @@ def read_audio(path: Path) -> np.ndarray:
 
 def conform(samples: np.ndarray, rate: float) -> np.ndarray:
     """Takes [samples] or [samples, channels], as floats or as integers of full scale."""
-    if samples.dtype.kind == "i":
+    if samples.dtype.kind == "u":
+        samples = samples / np.float32(1 << 8 * samples.itemsize - 1) - 1
+    elif samples.dtype.kind == "i":
         samples = samples / np.float32(-np.iinfo(samples.dtype).min)
     if samples.ndim == 2:
         samples = samples.mean(axis=1)

@@ -1,14 +1,15 @@
 """Kaldi data directories, the interface between a corpus and the stages."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from stpt.errors import UserError, some
+from stpt.errors import UserError, refuse
 from stpt.files import read_table, tidy, write_table
 from stpt.stage import Note, Output, log_notes, write_notes
 
@@ -28,18 +29,21 @@ class Segment(NamedTuple):
 class DataDir:
     """`wav.scp` (with `segments` or not) or `feats.scp`; `text`; `text.LANG`; `utt2spk`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, on_problem: Callable[[str], None] = refuse) -> None:
+        """If `on_problem` returns, the faulty entry is passed over."""
+        self.path, self.on_problem = path, on_problem
         self.has_audio = (path / "wav.scp").exists()
         self.listing = path / ("wav.scp" if self.has_audio else "feats.scp")
         if not self.listing.exists():
             raise UserError(f"{path} has no wav.scp; name a data directory, or run stage 1 first")
+        self._faulty: set[str] = set()
 
     @cached_property
     def recordings(self) -> dict[str, str]:
-        recordings = read_table(self.listing)
-        if empty := [key for key, source in recordings.items() if not source]:
-            raise UserError(f"{self.listing}: no audio is named for {some(empty)}; add its path")
+        recordings = read_table(self.listing, self.on_problem)
+        for key in [key for key, source in recordings.items() if not source]:
+            self._pass_over(key, f"{self.listing}: no audio is named for {key}; add its path")
+            del recordings[key]
         return recordings
 
     @cached_property
@@ -47,26 +51,36 @@ class DataDir:
         path = self.path / "segments"
         if not (self.has_audio and path.exists()):
             return {key: Segment(key) for key in self.recordings}
-        return {key: self._parse_segment(key, value) for key, value in read_table(path).items()}
+        segments = {}
+        for key, value in read_table(path, self.on_problem).items():
+            if isinstance(parsed := self._parse_segment(value), Segment):
+                segments[key] = parsed
+            else:
+                self._pass_over(key, f"{path}: {key}: {parsed}")
+        return segments
 
-    def _parse_segment(self, key: str, value: str) -> Segment:
-        where = f"{self.path / 'segments'}: {key}"
+    def _pass_over(self, key: str, message: str) -> None:
+        self._faulty.add(key)
+        self.on_problem(message)
+
+    def _parse_segment(self, value: str) -> Segment | str:
+        """The segment, or what is wrong with it."""
         try:
             recording, *times = tidy(value).split()
             start, end = map(float, times)
         except ValueError:
-            raise UserError(f"{where}: write `id recording start end`, not '{value}'") from None
+            return f"write `id recording start end`, not '{value}'"
         if recording not in self.recordings:
-            raise UserError(f"{where}: add the recording '{recording}' to wav.scp")
+            return f"add the recording '{recording}' to wav.scp"
         if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
-            raise UserError(f"{where}: {start} to {end} s is not a span of time; correct it")
-        return Segment(recording, start, None if end == -1 else end)
+            return f"{start} to {end} s is not a span of time; correct it"
+        return Segment(sys.intern(recording), start, None if end == -1 else end)
 
     @cached_property
     def ids(self) -> list[str]:
         """The order of the rows in everything that is derived from this directory."""
         if not self.segments:
-            raise UserError(f"{self.path} lists no utterances; check how it was made")
+            self.on_problem(f"{self.path} lists no utterances; check how it was made")
         return sorted(self.segments)
 
     @property
@@ -80,12 +94,13 @@ class DataDir:
 
     def column(self, path: Path | None) -> list[str]:
         """One tidy value for each id; empty where the file has none."""
-        table = read_table(path) if path else {}
-        if strangers := [key for key in table if key not in self.segments]:
-            raise UserError(
-                f"{path}: {some(strangers)} not found in {self.audio_files[-1]}; "
-                "use the same ids in both, with no spaces in them"
-            )
+        table = read_table(path, self.on_problem) if path else {}
+        for key in table:
+            if key not in self.segments and key not in self._faulty:
+                self.on_problem(
+                    f"{path}: {key} not found in {self.audio_files[-1]}; "
+                    "use the same ids in both, with no spaces in them"
+                )
         return [tidy(table.get(key, "")) for key in self.ids]
 
 

@@ -62,6 +62,8 @@ class ExampleMaker:
             if self.training or part in ("source", "alignment"):
                 yield LACKS[part], corpus.lengths(part) == 0
         if not self.training:
+            if corpus.speech and self.features and not isinstance(self.settings, Ssl):
+                corpus.speech.refuse_overlong()
             return
         for part in filter(("source", "target").__contains__, self.parts(corpus)):
             limit = self.max_tokens - 1 - len(self._prefix(corpus) if part == "target" else [])

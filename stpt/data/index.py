@@ -16,7 +16,15 @@ import numpy as np
 import soundfile
 
 from stpt.data import fbank
-from stpt.data.audio import RATE, is_pipe, open_entry, open_file, read_span, to_int16
+from stpt.data.audio import (
+    MAX_UTTERANCE_SECONDS,
+    RATE,
+    is_pipe,
+    open_entry,
+    open_file,
+    read_span,
+    to_int16,
+)
 from stpt.data.datadir import DataDir, Segment
 from stpt.data.store import Store, map_array, write_texts
 from stpt.errors import UserError
@@ -47,6 +55,13 @@ class SpeechIndex:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def refuse_overlong(self) -> None:
+        if self.lengths[row := int(self.lengths.argmax())] > MAX_UTTERANCE_SECONDS * RATE:
+            raise UserError(
+                f"{self.folder}: {self.ids.text(row)} is over {MAX_UTTERANCE_SECONDS} s; cut it "
+                "with a segments file, or use `stpt translate`, which cuts recordings itself"
+            )
 
     def samples(self, row: int, first: int = 0, count: int | None = None) -> np.ndarray:
         if not self.stamp["audio"]:
@@ -174,14 +189,14 @@ class _Indexer:
     ) -> Iterator[Note]:
         key, row = self.ids[number], self.rows[number]
         rate, frames = (RATE, 0) if file is None else (file.samplerate, file.frames)
-        start, stop = _sample_span(key, self.data.segments[key], rate, frames)
+        start, stop = sample_span(key, self.data.segments[key], rate, frames)
         if stop > frames:
             yield Note(key, "the segment was clamped to the end of its recording")
         count = max(0, min(stop, frames) - start)
         samples = np.zeros(0, np.float32)
         if file is None or not count:
             yield Note(key, "the audio is empty")
-        elif not is_pipe(entry) and _is_readable_in_place(file):
+        elif _is_readable_in_place(file, entry):
             row["samples"], row["start"] = count, start
             row["file"] = self._file_number(Path(entry).absolute())
             if self.archive:
@@ -204,11 +219,13 @@ class _Indexer:
         return stored / np.float32(32768)
 
 
-def _is_readable_in_place(file: soundfile.SoundFile) -> bool:
-    return (file.samplerate, file.channels) == (RATE, 1) and file.subtype.startswith("PCM")
+def _is_readable_in_place(file: soundfile.SoundFile, entry: str) -> bool:
+    """A pipe's or a video's audio is in a temporary file."""
+    form = Path(file.name), file.samplerate, file.channels
+    return form == (Path(entry), RATE, 1) and file.subtype.startswith("PCM")
 
 
-def _sample_span(key: str, segment: Segment, rate: int, frames: int) -> tuple[int, int]:
+def sample_span(key: str, segment: Segment, rate: int, frames: int) -> tuple[int, int]:
     # Times are truncated to samples; the margin undoes their rounding to decimal digits.
     start = int(segment.start * rate + 0.01)
     stop = frames if segment.end is None else int(segment.end * rate + 0.01)

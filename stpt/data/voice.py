@@ -10,6 +10,13 @@ from stpt.data.audio import RATE
 
 FRAME_SECONDS = 0.03
 _FRAME = round(FRAME_SECONDS * RATE)
+_MAX_GAIN = 4
+_QUIET_PEAK = 0.02
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    """Of a short clip. It must be quiet too, so that the detector's misses lose no speech."""
+    return np.abs(samples).max(initial=0) < _QUIET_PEAK and not len(find_speech([samples]))
 
 
 def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -19,7 +26,9 @@ def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:
     for block in blocks:
         samples = np.concatenate([left, block])
         whole = len(samples) // _FRAME * _FRAME
-        frames = (samples[:whole].clip(-1, 1) * 32767).astype(np.int16).reshape(-1, _FRAME)
+        # The detector has fixed thresholds, and would miss a quiet recording's speech.
+        gain = 32767 / max(np.abs(samples).max(initial=0), 1 / _MAX_GAIN)
+        frames = (samples[:whole] * gain).astype(np.int16).reshape(-1, _FRAME)
         flags.extend(detector.is_speech(frame.tobytes()) for frame in frames)
         left = samples[whole:]
     edges = np.flatnonzero(np.diff(np.frombuffer(flags, bool), prepend=False, append=False))

@@ -1,12 +1,17 @@
 """Stage 11: a model and its decoding settings, in one folder that can be moved anywhere."""
 
+import json
 import logging
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from stpt.config.decode import DecodeConfig
-from stpt.config.description import DESCRIPTION, LM, WEIGHTS, Description, find_model
+from stpt.config.description import DESCRIPTION, LM, MODEL, WEIGHTS, Description, find_model
 from stpt.errors import UserError
+from stpt.files import write_lines
+from stpt.score.decoded import current_scores
+from stpt.score.tables import score_table, signatures
 from stpt.stage import Output
 from stpt.text.vocabulary import Vocabulary
 
@@ -33,13 +38,29 @@ def model_files(model: Path, lm: Path | None) -> list[Path]:
 
 def pack(model: Path, config: DecodeConfig, destination: Path, lm: Path | None = None) -> None:
     lm = find_lm(model, lm)
-    output = Output(destination, *model_files(model, lm), config.model_dump(mode="json"))
+    card = list(_model_card(model))
+    output = Output(destination, *model_files(model, lm), config.model_dump(mode="json"), card)
     if not output.is_current:
         with output.writing() as folder:
             _copy(model, folder, config)
+            write_lines(folder / "README.md", card)
             if lm:
                 _copy(lm, folder / LM, config)
     log.info("%s holds %s", destination, model)
+
+
+def _model_card(model: Path) -> Iterator[str]:
+    vocabulary, method = Vocabulary.load(model), Description.read(model).model.method
+    spoken, written = vocabulary.source_language, vocabulary.languages
+    verb = "transcribe" if written == [spoken] else "translate"
+    languages = list(dict.fromkeys([spoken, *written]))
+    metadata = {"language": languages, "library_name": "stpt", "tags": ["speech-to-text", method]}
+    yield from ["---", *(f"{key}: {json.dumps(value)}" for key, value in metadata.items()), "---"]
+    yield f"\n# {method.upper()} model: {spoken} speech to {', '.join(written)} text\n"
+    option = f" --lang {written[0]}" if len(written) > 1 else ""
+    yield f"```\nstpt {verb} THIS_FOLDER talk.mp3{option}\n```"
+    if scores := current_scores(model.parent, "*/[!.]*") if model.name == MODEL else []:
+        yield from ["\n## Scores\n", *score_table(scores), "", *signatures(scores)]
 
 
 def _copy(model: Path, folder: Path, config: DecodeConfig) -> None:

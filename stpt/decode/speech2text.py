@@ -1,19 +1,22 @@
 """Inference from Python."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from stpt.config.base import merge
 from stpt.config.decode import DecodeConfig
 from stpt.config.description import find_model
-from stpt.data.audio import RATE, conform, read_audio
+from stpt.data.audio import RATE, conform, open_file, read_span, stream_file
+from stpt.data.voice import cut_at_pauses, find_speech, is_silent
 from stpt.decode.pack import find_lm
 from stpt.decode.search import Search
+from stpt.decode.subtitles import format_subtitles
 from stpt.device import choose_device
 from stpt.errors import UserError
 from stpt.models.base import SpeechModel
@@ -21,12 +24,53 @@ from stpt.models.folder import load_model
 
 type Audio = str | os.PathLike[str] | np.ndarray
 
+_MARGIN_SECONDS = 0.1
+"""Kept on each side of a stretch of speech."""
+_GROUP_SECONDS = 1800
+"""Short clips are held in memory, and searched together, up to this much."""
+_MAX_CHANNELS = 64
 
-@dataclass(frozen=True)
-class Result:
+
+class Alternative(NamedTuple):
     text: str
     score: float
     """The mean log-probability of its tokens."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: float
+    end: float
+    nbest: list[Alternative]
+    """One for each beam, best first."""
+
+    @property
+    def text(self) -> str:
+        return self.nbest[0].text
+
+
+@dataclass(frozen=True)
+class Result:
+    segments: list[Segment]
+    """One for a short clip, many for a long recording, and none for silence."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, (segment.text for segment in self.segments)))
+
+    @property
+    def score(self) -> float | None:
+        scores = [segment.nbest[0].score for segment in self.segments]
+        return sum(scores) / len(scores) if scores else None
+
+    def subtitles(self, format: str = "srt") -> str:
+        """`format` is srt or vtt."""
+        return format_subtitles(((s.start, s.end, s.text) for s in self.segments), format)
+
+
+class _Recording(NamedTuple):
+    spans: list[tuple[float, float]]
+    read: Callable[[float, float], np.ndarray]
 
 
 class Speech2Text:
@@ -43,7 +87,8 @@ class Speech2Text:
         lm: str | os.PathLike[str] | None = None,
         **settings: Any,
     ) -> Self:
-        """`lm` and `settings` override what the model was packed with."""
+        """`path` is a folder or a Hugging Face name. `lm` and `settings` override what the model
+        was packed with."""
         folder = find_model(Path(path))
         model, description = load_model(folder)
         if not isinstance(model, SpeechModel):
@@ -58,22 +103,82 @@ class Speech2Text:
         return self.batch([audio], rate, language)[0]
 
     def batch(
-        self, audios: Sequence[Audio], rate: int = RATE, language: str | None = None
+        self, audios: Iterable[Audio], rate: int = RATE, language: str | None = None
     ) -> list[Result]:
-        language = self.choose_language(language)
-        clips = [
-            conform(audio, rate) if isinstance(audio, np.ndarray) else read_audio(Path(audio))
-            for audio in audios
-        ]
-        lengths = np.array([len(clip) for clip in clips], int)
-        found = dict(
-            self.search(lengths, lambda i: self.search.features.from_samples(clips[i]), language)
-        )
-        best = (found[item][0] for item in range(len(clips)))
-        return [Result(self.vocabulary.decode(each.tokens), each.score) for each in best]
+        return list(self.stream(audios, rate, language))
 
-    def choose_language(self, language: str | None) -> str:
+    def stream(
+        self, audios: Iterable[Audio], rate: int = RATE, language: str | None = None
+    ) -> Iterator[Result]:
+        """Results in order, as they become ready."""
+        language = self._choose_language(language)
+        group: list[_Recording] = []
+        seconds = 0.0
+        for audio in audios:
+            with ExitStack() as stack:
+                recording, needs_file = self._open(audio, rate, stack)
+                group.append(recording)
+                seconds += sum(end - start for start, end in recording.spans)
+                if needs_file or seconds > _GROUP_SECONDS:
+                    yield from self._decode(group, language)
+                    group, seconds = [], 0.0
+        yield from self._decode(group, language)
+
+    def _choose_language(self, language: str | None) -> str:
         languages = self.vocabulary.languages
         if language is None and len(languages) > 1:
             raise UserError(f"this model writes {', '.join(languages)}; choose one (--lang)")
         return language or languages[0]
+
+    def _open(self, audio: Audio, rate: int, stack: ExitStack) -> tuple[_Recording, bool]:
+        """A long file is read twice, a piece at a time, and so must stay open."""
+        if isinstance(audio, np.ndarray):
+            if audio.ndim not in (1, 2) or audio.shape[1:] > (_MAX_CHANNELS,):
+                raise UserError(f"the samples are {audio.shape}; give [samples, channels]")
+            return self._in_memory(conform(audio, rate)), False
+        file = stack.enter_context(open_file(Path(audio)))
+        if file is None:
+            return self._in_memory(np.zeros(0, np.float32)), False
+        own_rate = file.samplerate
+        if (seconds := file.frames / own_rate) <= self.search.config.segment_seconds:
+            return self._in_memory(read_span(file, 0, file.frames)), False
+
+        def read(start: float, end: float) -> np.ndarray:
+            return read_span(file, int(start * own_rate), int((end - start) * own_rate))
+
+        return _Recording(self._cut(stream_file(file), seconds), read), True
+
+    def _in_memory(self, samples: np.ndarray) -> _Recording:
+        seconds = len(samples) / RATE
+        if seconds > self.search.config.segment_seconds:
+            spans = self._cut(np.array_split(samples, 1 + seconds // 30), seconds)
+        else:
+            spans = [] if is_silent(samples) else [(0.0, seconds)]
+        return _Recording(
+            spans, lambda start, end: samples[round(start * RATE) : round(end * RATE)]
+        )
+
+    def _cut(self, blocks: Iterable[np.ndarray], seconds: float) -> list[tuple[float, float]]:
+        config = self.search.config
+        cuts = cut_at_pauses(find_speech(blocks), config.segment_seconds, config.pause_seconds)
+        edges = np.array([0.0, *(edge for cut in cuts for edge in cut), seconds])
+        # A margin takes at most half of the pause beside it, so that cues never overlap.
+        margins = np.minimum(_MARGIN_SECONDS, np.diff(edges)[::2] / 2)
+        starts, ends = edges[1:-1:2] - margins[:-1], edges[2::2] + margins[1:]
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+    def _decode(self, group: list[_Recording], language: str) -> Iterator[Result]:
+        items = [(recording, span) for recording in group for span in recording.spans]
+        lengths = np.array([(end - start) * RATE for _, (start, end) in items], int)
+
+        def load(item: int) -> np.ndarray:
+            recording, span = items[item]
+            return self.search.features.from_samples(recording.read(*span))
+
+        found = {
+            item: [Alternative(self.vocabulary.decode(tokens), score) for tokens, score in nbest]
+            for item, nbest in self.search(lengths, load, language)
+        }
+        in_order = map(found.pop, range(len(items)))
+        for recording in group:
+            yield Result([Segment(*span, next(in_order)) for span in recording.spans])

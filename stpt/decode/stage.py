@@ -52,6 +52,7 @@ class SetDecoder:
         index = SpeechIndex(audio / data.path.name)
         if index.stamp["ids"] != digest(data.ids):
             raise UserError(f"the utterances of {data.path} have changed; run stage 2 again")
+        index.refuse_overlong()
         for language in languages:
             name = data.path.name + (f".{language}" if len(languages) > 1 else "")
             self._decode(index, language, root / name, jobs)
@@ -76,6 +77,7 @@ class SetDecoder:
                 "set": index.folder.name,
                 "language": language,
                 "source_language": self.vocabulary.source_language,
+                "audio": str(index.folder),
                 "model": self.model_stamp,
             }
 

@@ -7,6 +7,11 @@ from pathlib import Path
 from stpt.errors import UserError
 
 
+def is_hub_name(name: str) -> bool:
+    """`owner/model`, unless `owner` is a folder here: a mistyped path is never looked up."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.is_dir()
+
+
 def locate(name: str, files: list[str]) -> Path:
     """A folder that exists is used as it is. Otherwise `files` (patterns) are downloaded."""
     return Path(name) if Path(name).is_dir() else _download(name, tuple(files))
@@ -14,7 +19,7 @@ def locate(name: str, files: list[str]) -> Path:
 
 @cache
 def _download(name: str, files: tuple[str, ...]) -> Path:
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or Path(name).parent.is_dir():
+    if not is_hub_name(name):
         raise UserError(f"{name} is not a folder; name one, or a model on huggingface.co")
     from huggingface_hub import snapshot_download
 

@@ -10,15 +10,11 @@ def read_pairs(reference: Path, hypothesis: Path, plain: bool) -> tuple[list[str
     """Matches `id text` files by id, and `plain` ones by line."""
     if plain:
         rows = list(read_parallel(reference, hypothesis))
-        pairs = [tidy(row[0]) for row in rows], [tidy(row[1]) for row in rows]
-    else:
-        try:
-            pairs = match_by_id(read_table(reference), reference, hypothesis)
-        except UserError as error:
-            raise UserError(f"{error} (for files without ids, use --plain)") from None
-    if not pairs[0]:
-        raise UserError(f"{reference} is empty; there is nothing to score")
-    return pairs
+        return [tidy(row[0]) for row in rows], [tidy(row[1]) for row in rows]
+    try:
+        return match_by_id(read_table(reference), reference, hypothesis)
+    except UserError as error:
+        raise UserError(f"{error} (for files without ids, use --plain)") from None
 
 
 def match_by_id(

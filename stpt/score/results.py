@@ -1,160 +1,89 @@
-"""Stage 10: scores decoded sets, and gathers all scores in `results.json` and `RESULTS.md`."""
+"""Stage 10: scores decoded sets, and writes `results.json`, `RESULTS.md` and `report.html`."""
 
-import logging
 import platform
+import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from stpt.data.datadir import DataDir
 from stpt.errors import UserError
 from stpt.files import read_json, write_json, write_lines
-from stpt.score import metrics
-from stpt.score.metrics import NAMES
-from stpt.score.pairs import match_by_id
-from stpt.stage import NOTES, STAMP, read_notes, read_stamp
+from stpt.recipes import ROOT
+from stpt.score.decoded import EXAMPLES, DecodedSet, current_scores, decoded_sets, is_outdated
+from stpt.score.page import write_page
+from stpt.score.tables import escape, score_table, signatures, table
+from stpt.stage import NOTES, read_notes
 from stpt.train.history import read_history
 
-log = logging.getLogger(__name__)
 
-SCORES = "scores.json"
-
-
-def decoded_sets(decoded: Path) -> list[Path]:
-    return sorted(stamp.parent for stamp in decoded.glob(f"[!.]*/{STAMP}"))
-
-
-def is_outdated(folder: Path) -> bool:
-    """Whether the experiment's model has changed since `folder` was decoded with it."""
-    stamp = folder.parents[1] / "model" / STAMP
-    return stamp.exists() and read_json(stamp)["inputs"] != read_stamp(folder, stage=9)["model"]
-
-
-def score_set(folder: Path, data_root: Path, normalise: bool = True) -> None:
-    """`folder` is `EXPERIMENT/DECODING/SET`."""
-    facts = read_stamp(folder, stage=9)
-    data, language = DataDir(data_root / facts["set"]), facts["language"]
-    reference = data.text_file(language, facts["source_language"])
-    if reference is None:
-        log.info("%s has no reference in %s, so %s is not scored", data.path, language, folder)
-        return
-    references = dict(zip(data.ids, data.column(reference), strict=True))
-    pairs = match_by_id(references, reference, folder / "text")
-    if language == facts["source_language"]:
-        scores = {"wer": metrics.wer(*pairs, normalise), "cer": metrics.cer(*pairs, normalise)}
-    else:
-        scores = {"bleu": metrics.bleu(*pairs, language), "chrf": metrics.chrf(*pairs)}
-    common = {"test_set": facts["set"], "language": language, "utterances": len(references)}
-    rows = [
-        {"metric": metric, "score": details.pop(metric), **common, **details}
-        for metric, details in scores.items()
-    ]
-    write_json(folder / SCORES, rows)
-
-
-def write_results(
-    root: Path, decodings: Sequence[Path], data_root: Path, dump: Path | None, normalise: bool
-) -> list[str]:
-    """Scores `decodings`, and reports them with every earlier score that still stands."""
-    for decoded in decodings:
-        folders = decoded_sets(decoded)
-        current = [folder for folder in folders if not is_outdated(folder)]
-        if not current:
+def score_decodings(
+    decodings: Sequence[Path], data_root: Path, normalise: bool
+) -> list[DecodedSet]:
+    scored = []
+    for decoding in decodings:
+        folders = decoded_sets(decoding)
+        if not (current := [folder for folder in folders if not is_outdated(folder)]):
             cause = "was decoded with an older model" if folders else "holds no decoded set"
-            raise UserError(f"{decoded} {cause}; run stage 9 first")
+            raise UserError(f"{decoding} {cause}; run stage 9 first")
         for folder in current:
-            score_set(folder, data_root, normalise)
-    results = [
-        {"experiment": path.parts[-4], "decoding": path.parts[-3], **row}
-        for path in sorted(root.glob(f"*/*/[!.]*/{SCORES}"))
-        if not is_outdated(path.parent)
-        for row in read_json(path)
-    ]
+            scored.append(DecodedSet(folder, data_root))
+            scored[-1].score(normalise)
+    return scored
+
+
+def write_results(root: Path, data_root: Path, dump: Path | None) -> list[str]:
+    """Reports every score under `root` that still stands. Returns their table."""
+    results = current_scores(root)
     write_json(root / "results.json", results)
-    table = list(_table(results))
-    sections = [
-        _environment(),
-        table,
-        _signatures(results),
-        _warnings(root),
-        _notes(root, data_root, dump),
-    ]
-    write_lines(root / "RESULTS.md", ["# Results", *(x for s in sections if s for x in ["", *s])])
-    return table
+    environment, warnings = list(_environment()), list(_warnings(root))
+    notes, scores = list(_notes(root, data_root, dump)), list(score_table(results))
+
+    lines = ["# Results", "", *(f"- {fact}" for fact in environment), "", *scores]
+    if signed := signatures(results):
+        lines += ["", *signed]
+    if warnings:
+        lines += ["", "## Warnings", "", *(f"- {escape(name)}: {text}" for name, text in warnings)]
+    if notes:
+        lines += [
+            "",
+            "## Left out or repaired",
+            "",
+            *table(["Listed in", "Reason", "Items"], notes),
+        ]
+    write_lines(root / "RESULTS.md", lines)
+
+    examples = {
+        str(path.parent.relative_to(root)): read_json(path)
+        for path in sorted(root.glob(f"*/*/[!.]*/{EXAMPLES}"))
+        if not is_outdated(path.parent)
+    }
+    sections = {"environment": environment, "warnings": warnings, "notes": notes}
+    write_page(root, dump, results=results, examples=examples, **sections)
+    return scores
 
 
-def _environment() -> list[str]:
+def _environment() -> Iterator[str]:
+    yield f"Date: {date.today()}"
     packages = ", ".join(f"{name} {version(name)}" for name in ("stpt", "espnet", "torch"))
-    lines = [f"- Date: {date.today()}", f"- Python {platform.python_version()}, {packages}"]
-    checkout = Path(__file__).parents[2]
-    if (checkout / ".git").exists():
-        command = ["git", "-C", str(checkout), "describe", "--always", "--dirty"]
-        lines.append(f"- Commit: {subprocess.run(command, capture_output=True, text=True).stdout}")
-    return [line.strip() for line in lines]
+    yield f"Python {platform.python_version()}, {packages}"
+    if (ROOT / ".git").exists() and shutil.which("git"):
+        command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
+        yield f"Commit: {subprocess.run(command, capture_output=True, text=True).stdout.strip()}"
 
 
-def _cell(text: object) -> str:
-    return "".join(f"\\{c}" if c in "\\|<>[]*`" else c for c in str(text))
-
-
-def _table(results: list[dict[str, Any]]) -> Iterator[str]:
-    keys = ("experiment", "decoding", "test_set", "language", "utterances")
-    rows: dict[tuple[Any, ...], dict[str, float]] = {}
-    for result in results:
-        rows.setdefault(tuple(result[k] for k in keys), {})[result["metric"]] = result["score"]
-    used = [metric for metric in NAMES if any(metric in scores for scores in rows.values())]
-    cells = [[key.replace("_", " ").capitalize() for key in keys] + [NAMES[m] for m in used]]
-    for key, scores in rows.items():
-        cells.append([*map(_cell, key), *(f"{scores[m]:.1f}" if m in scores else "" for m in used)])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    for row in cells:
-        yield f"| {' | '.join(map(str.ljust, row, widths))} |"
-
-
-def _signatures(results: list[dict[str, Any]]) -> list[str]:
-    found = {(r["metric"], r["signature"]) for r in results if "signature" in r}
-    return [f"- {NAMES[metric]}: `{signature}`" for metric, signature in sorted(found)]
-
-
-def _warnings(root: Path) -> list[str]:
-    lines = []
+def _warnings(root: Path) -> Iterator[tuple[str, str]]:
     for folder in sorted(filter(Path.is_dir, root.iterdir())):
         validations = [record for record in read_history(folder) if record["phase"] == "valid"]
         for warning in validations[-1]["warnings"] if validations else []:
-            lines.append(f"- {_cell(folder.name)}: {warning}")
-    return ["## Warnings", "", *lines] if lines else []
+            yield folder.name, warning
 
 
-def _notes(root: Path, data: Path, dump: Path | None) -> list[str]:
-    files = [
-        *data.glob(f"*/{NOTES}"),
-        *(dump.glob(f"**/[!.]*/{NOTES}") if dump else []),
-        *root.glob(f"*/{NOTES}"),
-    ]
-    lines = [
-        f"| {_cell(path)} | {_cell(reason)} | {count} |"
-        for path in sorted(files)
-        if not path.parent.name.startswith("shard.")
-        for reason, count in Counter(note.reason for note in read_notes(path.parent)).items()
-    ]
-    header = ["## Left out or repaired", "", "| Listed in | Reason | Items |", "|---|---|---|"]
-    return header + lines if lines else []
-
-
-def examples(decoded: Path, data_root: Path, count: int) -> Iterator[str]:
-    """A few outputs of the last set in `decoded`, beside their inputs and references."""
-    folder = decoded_sets(decoded)[-1]
-    facts = read_stamp(folder, stage=9)
-    data, source = DataDir(data_root / facts["set"]), facts["source_language"]
-    columns = {"said": data.column(data.text_file(source, source))}
-    if facts["language"] != source:
-        columns["reference"] = data.column(data.text_file(facts["language"], source))
-    columns["output"] = data.column(folder / "text")
-    for row in range(0, len(data.ids), max(1, len(data.ids) // count))[:count]:
-        yield ""
-        yield from (f"{name:>9}: {column[row]}" for name, column in columns.items())
+def _notes(root: Path, data: Path, dump: Path | None) -> Iterator[tuple[Path, str, int]]:
+    dumped = dump.glob(f"**/[!.]*/{NOTES}") if dump else ()
+    for path in sorted([*data.glob(f"[!.]*/{NOTES}"), *dumped, *root.glob(f"*/{NOTES}")]):
+        if not path.parent.name.startswith("shard."):
+            for reason, count in Counter(note.reason for note in read_notes(path.parent)).items():
+                yield path, reason, count

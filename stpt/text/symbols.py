@@ -7,6 +7,9 @@ WORD_START = "▁"
 SILENCE = "<sil>"
 MASK = "<mask>"
 
+UNSPACED = ("zh", "ja", "th", "km", "lo", "my")
+"""Languages that are written without spaces."""
+
 
 def language_tag(language: str) -> str:
     return f"<lang:{language}>"

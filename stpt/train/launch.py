@@ -131,7 +131,9 @@ def _run_ranks(spec: RunSpec, gpu: bool, count: int, node: int, nodes: int) -> N
         for local in range(count):
             variables = shared | {"RANK": node * count + local, "LOCAL_RANK": local}
             arguments = (spec, gpu, {name: str(value) for name, value in variables.items()})
-            process = multiprocessing.get_context("spawn").Process(target=_rank_main, args=arguments)
+            process = multiprocessing.get_context("spawn").Process(
+                target=_rank_main, args=arguments
+            )
             with _signals_held():  # The rank inherits the block, and lifts it when it is ready.
                 process.start()
             ranks.append(process)
@@ -141,7 +143,9 @@ def _run_ranks(spec: RunSpec, gpu: bool, count: int, node: int, nodes: int) -> N
             rank.kill()
     for local, status in enumerate(statuses):
         if status and status < 0:
-            raise UserError(f"rank {node * count + local} died of signal {-status}; run again to resume")
+            raise UserError(
+                f"rank {node * count + local} died of signal {-status}; run again to resume"
+            )
     if failures := set(filter(None, statuses)) - {Interrupted.STATUS}:
         sys.exit(min(failures))  # The rank has said why.
     if Interrupted.STATUS in statuses:

@@ -16,7 +16,9 @@ class Saver:
 
     def save(self, progress: checkpoint.Progress, model: Weights, optimiser: Weights) -> None:
         self.wait()
-        copies = ({k: t.to("cpu", copy=True) for k, t in each.items()} for each in (model, optimiser))
+        copies = (
+            {k: t.to("cpu", copy=True) for k, t in each.items()} for each in (model, optimiser)
+        )
         frozen = progress.model_copy(deep=True)
         self._writing = self._pool.submit(checkpoint.write_checkpoint, self.folder, frozen, *copies)
         self.saved_at = time.monotonic()

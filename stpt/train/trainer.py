@@ -23,8 +23,8 @@ from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW, learning_rate
 from stpt.train.saver import Saver
 from stpt.train.setup import Setup
-from stpt.train.stopping import stop_requested
 from stpt.train.step import accumulate_gradient, gradient_stats, naming_pack, seed_dropout
+from stpt.train.stopping import stop_requested
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,10 @@ import pytest
     ("modules", "forbidden"),
     [
         ("stpt.cli.main", "numpy"),
-        ("stpt.score.results, stpt.align.stage, stpt.text.prepare, stpt.corpora.mini", "torch"),
+        (
+            "stpt.score.results, stpt.align.choose, stpt.corpora.mini, stpt.decode.pack",
+            "torch",
+        ),
         ("stpt.decode.speech2text, stpt.train.launch", "espnet2.tasks"),
     ],
 )

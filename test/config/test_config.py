@@ -51,5 +51,5 @@ def test_mistakes_are_named(tmp_path, text, message):
 )
 def test_shipped_configurations_load_and_round_trip(path):
     section = TrainConfig if path.name.startswith("train") else DecodeConfig
-    config = section.load(path)
+    config = section.load(path, ["model.method=s2t"] * (path.name == "train_further.yaml"))
     assert section.model_validate_json(config.model_dump_json()) == config

@@ -56,7 +56,7 @@ def test_the_gpu_finds_hypotheses_as_good(trained):
 def test_every_utterance_of_a_test_set_gets_a_line_and_a_score(trained, tmp_path):
     clips = [np.zeros(0), np.full(640, 0.1), np.zeros(16000), np.resize(CLIPS[0], 60 * 16000)]
     pairs = distinct_pairs(6, seed=0)
-    pairs[5] = (pairs[5][0], "")
+    pairs[4], pairs[5] = (pairs[4][0], "<script>alert(1)</script>"), (pairs[5][0], "")
     data, experiment = tmp_path / "data/test", shutil.copytree(trained, tmp_path / "exp/st")
     toy.write_set(data, pairs, clips)
     for command in (
@@ -70,7 +70,9 @@ def test_every_utterance_of_a_test_set_gets_a_line_and_a_score(trained, tmp_path
     results = json.loads((tmp_path / "exp/results.json").read_text())
     rows = [(r["experiment"], r["test_set"], r["metric"], r["utterances"]) for r in results]
     assert rows == [("st", "test", "bleu", 6), ("st", "test", "chrf", 6)]
-    assert "| the audio is empty | 1 |" in (tmp_path / "exp/RESULTS.md").read_text()
+    assert "| the audio is empty | 1 " in (tmp_path / "exp/RESULTS.md").read_text()
+    page = (tmp_path / "exp/report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script" not in page and "http://" not in page
 
     (experiment / "model/stamp.json").write_text('{"inputs": "trained further"}')
     toy.assert_refused(toy.stpt("report", "exp", experiment / "beam", cwd=tmp_path), "older model")

@@ -92,6 +92,8 @@ def test_a_chain_trains_on_two_nodes_and_survives_pre_emption(cluster, tmp_path)
 
     log = (experiment / "train.log").read_text()
     assert "2 × (cpu" in log and re.search(r"resuming at update [1-3]?\d\n", log)
-    updates = [record["update"] for record in read_history(experiment) if record["phase"] == "train"]
+    updates = [
+        record["update"] for record in read_history(experiment) if record["phase"] == "train"
+    ]
     assert updates == list(range(1, 41))
     assert recipe.results()[0]["utterances"] == 3 and (tmp_path / "exp/packed/model.json").exists()

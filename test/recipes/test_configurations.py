@@ -21,7 +21,7 @@ PATHS = sorted(ROOT.glob("egs2/*/*/conf/**/train*.yaml"))
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: str(path.relative_to(ROOT / "egs2")))
 def test_takes_an_update(prepared, in_subwords, tmp_path, path):
-    settings = TrainConfig.load(path).model_dump()
+    settings = TrainConfig.load(path, defaults={"model": {"method": "s2t"}}).model_dump()
     for subtask in filter(None, settings["subtasks"].values()):
         subtask |= {"seconds": 0.5, "min_seconds": 0} if "seconds" in subtask else {"tokens": 10}
     if settings["wav2vec"]:  # Its architecture, without the download.

@@ -7,9 +7,14 @@ import pytest
 import toy
 from hypothesis import given
 from hypothesis import strategies as st
+from sacrebleu.metrics import BLEU
+from sacrebleu.significance import PairedTest
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
+from stpt.files import read_lines
 from stpt.score import metrics
+from stpt.score.bootstrap import Resampler
+from stpt.score.resegment import resegment
 
 
 def score(*arguments):
@@ -86,3 +91,46 @@ def test_hypotheses_are_matched_by_id(tmp_path, hypotheses, outcome):
         assert score(*arguments)["errors"] == outcome
     else:
         toy.assert_refused(toy.stpt("score", *arguments), outcome)
+
+
+words = st.lists(st.sampled_from("abcd"), max_size=6).map(" ".join)
+
+
+@given(st.lists(words, min_size=1, max_size=5), words)
+def test_resegmenting_keeps_every_word_at_the_fewest_edits(references, hypothesis):
+    pieces = resegment(references, hypothesis)
+    assert len(pieces) == len(references) and " ".join(pieces).split() == hypothesis.split()
+    whole = metrics.wer([" ".join(references)], [hypothesis])
+    assert metrics.wer(references, pieces)["errors"] == whole["errors"]
+
+
+def test_whole_talks_are_scored_against_their_own_sentences(tmp_path):
+    files = {
+        "ref": "t_10 five six\nt_2 one two three four\nu_0 seven\n",
+        "segments": "t_10 t 9 12\nt_2 t 1.5 4\nu_0 u 0 1\n",
+        "hyp": "u seven\nt one two four five six\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    options = [word for name in files for word in (f"--{name}", tmp_path / name)]
+    result = score("wer", "--resegment", *options)
+    assert (result["errors"], result["words"], result["utterances"]) == (1, 7, 3)
+
+
+def test_the_paired_bootstrap_agrees_with_sacrebleus(shared, tmp_path):
+    names = ["ref.de", "newstest2017.LIUM-NMT.4900.en-de", "newstest2017.uedin-nmt.4722.en-de"]
+    reference, *systems = (list(read_lines(shared / "data/scoring" / name))[:300] for name in names)
+    test = PairedTest(list(enumerate(systems)), {"BLEU": BLEU()}, [reference], "bs", 1000)
+    first, second = test()[1]["BLEU"]
+    resampler = Resampler("bleu", reference, "de")
+    result = resampler.compare(*systems)
+    assert result["scores"] == pytest.approx([first.score, second.score])
+    low, high = resampler.interval(resampler.statistics(systems[0]))
+    assert (high - low) / 2 == pytest.approx(first.ci, rel=0.15)
+    assert (result["p_value"] < 0.05) == (second.p_value < 0.05)
+    assert resampler.compare(systems[0], systems[0])["p_value"] == 1
+
+    for name, lines in zip("rab", [reference, systems[0], reference], strict=True):
+        (tmp_path / name).write_text("\n".join(lines))
+    files = ["--ref", tmp_path / "r", "--hyp", tmp_path / "a", tmp_path / "b", "--plain"]
+    assert score("compare", "--metric", "wer", *files)["p_value"] < 0.002

@@ -40,7 +40,10 @@ def gradients(specs):
     """For each run: its first gradients, the subtasks of each, and the dev ids that it saw."""
     results, ranks = [], Ranks()
     for spec in specs:
-        experiment, runtime = Experiment(spec), Runtime.resolve(spec.config.runtime, torch.device("cpu"))
+        experiment, runtime = (
+            Experiment(spec),
+            Runtime.resolve(spec.config.runtime, torch.device("cpu")),
+        )
         torch.manual_seed(0)
         model = experiment.build_model()
         optimiser = FlatAdamW(model, spec.config.optim)
@@ -77,19 +80,37 @@ def forking():
 def test_two_processes_give_one_processs_gradients(prepared, in_subwords, tmp_path):
     small = "runtime.pack_seconds=2"
     specs = [
-        toy.spec(prepared, tmp_path, toy.STPT | LAYERDROP | {"shared_layerdrop": 0.5}, toy.JOINT | RARE, small),
-        toy.spec(prepared, tmp_path, toy.STPT | LAYERDROP, toy.FINE_TUNING, "denominator=per_subtask"),
+        toy.spec(
+            prepared,
+            tmp_path,
+            toy.STPT | LAYERDROP | {"shared_layerdrop": 0.5},
+            toy.JOINT | RARE,
+            small,
+        ),
+        toy.spec(
+            prepared, tmp_path, toy.STPT | LAYERDROP, toy.FINE_TUNING, "denominator=per_subtask"
+        ),
         toy.spec(in_subwords, tmp_path, toy.STEMM | LAYERDROP, {"mixup": {"seconds": 5}}),
-        toy.spec(prepared, tmp_path, toy.S2T | toy.NO_DROPOUT, {"s2t": {"seconds": 5, "specaugment": "ss"}}),
+        toy.spec(
+            prepared,
+            tmp_path,
+            toy.S2T | toy.NO_DROPOUT,
+            {"s2t": {"seconds": 5, "specaugment": "ss"}},
+        ),
     ]
-    ranks = [multiprocessing.get_context("fork").Process(target=as_rank, args=(r, specs, tmp_path)) for r in (0, 1)]
+    ranks = [
+        multiprocessing.get_context("fork").Process(target=as_rank, args=(r, specs, tmp_path))
+        for r in (0, 1)
+    ]
     for rank in ranks:
         rank.start()
     expected = gradients(specs)
     for rank in ranks:
         rank.join()
     assert {"s2p" in names for names in expected[0][1]} == {True, False}
-    for (found, _, dev), (single, _, whole) in zip(torch.load(tmp_path / "1.pt"), expected, strict=True):
+    for (found, _, dev), (single, _, whole) in zip(
+        torch.load(tmp_path / "1.pt"), expected, strict=True
+    ):
         assert ((found - single).norm(dim=1) < 1e-4 * single.norm(dim=1)).all()
         assert dev == whole
 
@@ -97,7 +118,10 @@ def test_two_processes_give_one_processs_gradients(prepared, in_subwords, tmp_pa
 def test_killed_at_twenty_moments_a_run_ends_as_if_it_never_was(prepared, tmp_path, forking):
     settings = "max_updates=90 valid_every=7 average.count=3 model.shared_layerdrop=0.2"
     often = f"{settings} runtime.save_minutes=1e-9 runtime.log_every=1"
-    whole, killed = (toy.spec(prepared, tmp_path / n, overrides=o) for n, o in (("whole", settings), ("killed", often)))
+    whole, killed = (
+        toy.spec(prepared, tmp_path / n, overrides=o)
+        for n, o in (("whole", settings), ("killed", often))
+    )
     rng, torn = random.Random(0), 0
 
     def is_saving():

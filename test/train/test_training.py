@@ -108,12 +108,13 @@ def test_patience_stops_a_run_that_no_longer_improves(prepared, tmp_path):
     assert checkpoint.read_progress(tmp_path).update == 3
 
 
-def test_changes_under_an_experiment_are_refused(prepared, tmp_path):
+def test_changes_under_an_experiment_are_refused(prepared, tmp_path, monkeypatch):
     launch.train(toy.spec(prepared, tmp_path, subtasks=TEXT))
     with pytest.raises(UserError, match=r"optim.lr \(0.003 → 0.1\) changed"):
         Experiment(toy.spec(prepared, tmp_path, subtasks=TEXT, overrides="optim.lr=0.1"))
     with pytest.raises(UserError, match="the data of t2t changed"):
         Experiment(toy.spec(prepared, tmp_path, subtasks=TEXT, train=["train", "dev"]))
+    monkeypatch.setattr(launch, "_LOCK_SECONDS", 0)
     with filelock.FileLock(tmp_path / ".lock"), pytest.raises(UserError, match="another run"):
         launch.train(toy.spec(prepared, tmp_path, subtasks=TEXT))
 

@@ -1,0 +1,2 @@
+base: train_pretrain.yaml
+init_parts: [encoder]

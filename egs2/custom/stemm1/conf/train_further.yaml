@@ -1,0 +1,1 @@
+../../s2t1/conf/train_further.yaml
