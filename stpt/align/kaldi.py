@@ -72,6 +72,7 @@ class KaldiAlignments:
         # Not kaldiio.load_ark, which would unpickle an entry that asks for it.
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             while key := (kaldiio.matio.read_token(file) or "").strip():
+                labels: Iterator[str]
                 if file.peek(1).startswith(b"\0"):
                     labels = map(str, kaldiio.matio.read_int32vector(file).tolist())
                 else:

@@ -5,9 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-
-import pysubs2
 
 from stpt.corpora.spreadsheet import column_key, read_rows
 from stpt.corpora.unlabelled import find_audio
@@ -28,6 +27,7 @@ SYNONYMS = {
     "split": "split set subset",
 }
 _SIDECARS = (".srt", ".vtt", ".txt", ".lab")
+_MARKUP = re.compile(r"</?(?:[biu]|font|c|v|lang|ruby|rt|\d[\d:.]+)\b[^>]*>|\{\\[^}]*\}")
 _CLOCK = re.compile(
     r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)\s*s?", re.IGNORECASE
 )
@@ -173,13 +173,24 @@ def _read_cues(path: Path | None) -> dict[tuple[float, float] | None, str]:
     """Text by its span of time. None is the whole recording."""
     if path is None:
         return {}
-    content, format = "\n".join(read_lines(path)), path.suffix.lower()[1:]
-    if format not in ("srt", "vtt"):
-        return {None: content}
+    lines = list(read_lines(path))
+    if path.suffix.lower() not in (".srt", ".vtt"):
+        return {None: " ".join(lines)}
+    # A cue's text runs from its times to the next empty line. pysubs2 would add WebVTT's cue
+    # names and notes to the text before them.
     cues: dict[tuple[float, float] | None, str] = {}
-    for cue in pysubs2.SSAFile.from_string(content, format):
-        span = cue.start / 1000, cue.end / 1000
-        cues[span] = f"{cues.get(span, '')} {html.unescape(cue.plaintext)}"
+    span = None
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), 1):
+        if times := re.match(r"\s*(\d\S*)\s*-->\s*(\S+)", line):
+            try:
+                span = _seconds(times[1]), _seconds(times[2])
+            except UserError as error:
+                raise UserError(f"{path}:{number}: {error}") from None
+            cues.setdefault(span, "")
+        elif not line.strip() or (line.strip().isdecimal() and "-->" in following):
+            span = None
+        elif span:
+            cues[span] += f" {html.unescape(_MARKUP.sub('', line))}"
     if not cues:
-        raise UserError(f"{path} holds no subtitles that can be read; check its time lines")
+        raise UserError(f"{path} holds no subtitles; its times must read `start --> end`")
     return cues

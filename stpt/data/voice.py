@@ -11,6 +11,7 @@ from stpt.data.audio import RATE
 FRAME_SECONDS = 0.03
 _FRAME = round(FRAME_SECONDS * RATE)
 _MAX_GAIN = 4
+_SETTLING_FRAMES = 30
 _QUIET_PEAK = 0.02
 
 
@@ -29,6 +30,8 @@ def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:
         # The detector has fixed thresholds, and would miss a quiet recording's speech.
         gain = 32767 / max(np.abs(samples).max(initial=0), 1 / _MAX_GAIN)
         frames = (samples[:whole] * gain).astype(np.int16).reshape(-1, _FRAME)
+        for frame in () if flags else frames[:_SETTLING_FRAMES]:
+            detector.is_speech(frame.tobytes())  # It takes any sound's first moments for speech.
         flags.extend(detector.is_speech(frame.tobytes()) for frame in frames)
         left = samples[whole:]
     edges = np.flatnonzero(np.diff(np.frombuffer(flags, bool), prepend=False, append=False))

@@ -151,7 +151,7 @@ class Speech2Text:
     def _in_memory(self, samples: np.ndarray) -> _Recording:
         seconds = len(samples) / RATE
         if seconds > self.search.config.segment_seconds:
-            spans = self._cut(np.array_split(samples, 1 + seconds // 30), seconds)
+            spans = self._cut(np.array_split(samples, 1 + int(seconds) // 30), seconds)
         else:
             spans = [] if is_silent(samples) else [(0.0, seconds)]
         return _Recording(

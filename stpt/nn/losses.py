@@ -87,9 +87,8 @@ def ctc(
     """For each utterance, with id 0 as the blank. An impossible one gets a loss of zero."""
     padded = frames.padded(log_p)[0][: len(frame_counts), : max(frame_counts)].transpose(0, 1)
     labels = labels[: sum(label_counts)]
-    return F.ctc_loss(
-        padded, labels, frame_counts, label_counts, reduction="none", zero_infinity=True
-    )
+    inputs, targets = torch.tensor(frame_counts), torch.tensor(label_counts)  # On the host.
+    return F.ctc_loss(padded, labels, inputs, targets, reduction="none", zero_infinity=True)
 
 
 class GuidedCrossEntropy(Block):

@@ -70,7 +70,7 @@ def _curves(history: list[dict[str, Any]]) -> str | None:
 def _marked(text: str, other: str) -> Iterator[tuple[str, bool]]:
     """Stretches of `text`, and whether each differs from `other`."""
     words = text.split()
-    for tag, start, stop, _, _ in Levenshtein.opcodes(words, other.split()):
+    for tag, start, stop, _, _ in Levenshtein.opcodes(words, other.split()).as_list():
         if stop > start:
             yield " ".join(words[start:stop]), tag != "equal"
 

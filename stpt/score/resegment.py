@@ -23,7 +23,9 @@ def resegment(references: list[str], hypothesis: str, language: str | None = Non
     expected = [word.casefold() for sentence in sentences for word in sentence]
     # How many hypothesis words lie before each reference word.
     places = np.full(len(expected) + 1, len(words))
-    for _, start, stop, first, last in Levenshtein.opcodes(expected, [w.casefold() for w in words]):
+    for _, start, stop, first, last in Levenshtein.opcodes(
+        expected, [w.casefold() for w in words]
+    ).as_list():
         places[start:stop] = np.minimum(first + np.arange(stop - start), last)
     ends = places[np.cumsum([len(sentence) for sentence in sentences])].tolist()
     joiner = "" if is_unspaced else " "

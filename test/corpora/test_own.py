@@ -37,13 +37,13 @@ def imported(folder, content, **reading):
 @pytest.mark.parametrize(
     "content",
     [
-        'id,audio,start,end,transcript,translation\n'
+        "id,audio,start,end,transcript,translation\n"
         '007,talk.wav,0.5,1.25,"Yes, ""really"".",Ja; wirklich.\n'
         'NA,talk.wav,61,62,null,"1,5"\n',
         "\ufeffsep=;\r\nMy talks, 2026;;\r\n\r\nKey; File Name ;Start (s);END;Text;Target;\r\n"
         '007;.\\talk.wav;0,5;1,25;"Yes,\r\n""really"".";"Ja; wirklich.";\r\n'
-        ';;;;;;\r\nNA;talk.wav;1:01;0:01:02,000;null;1,5',
-        'Translation\tSentence\tPath\tbegin\tstop\tutt_id\n'
+        ";;;;;;\r\nNA;talk.wav;1:01;0:01:02,000;null;1,5",
+        "Translation\tSentence\tPath\tbegin\tstop\tutt_id\n"
         'Ja; wirklich.\tYes, "really".\ttalk.wav\t.5\t1.25 s\t007\n'
         "1,5\tnull\ttalk.wav\t61\t62\tNA\n",
         json.dumps(RECORDS[0] | {"text": 'Yes, "really".', "translation": "Ja; wirklich."})

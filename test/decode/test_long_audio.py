@@ -5,6 +5,7 @@ import layouts
 import numpy as np
 import pysubs2
 import pytest
+import scipy.signal
 import soundfile
 import toy
 
@@ -33,7 +34,7 @@ def test_a_long_recording_is_cut_at_its_pauses(shared, model, tmp_path):
 
 
 @pytest.mark.parametrize("seconds", [0, 0.01, 3, 70])
-@pytest.mark.parametrize("level", [0, 1e-4])
+@pytest.mark.parametrize("level", [0, 1e-4, 1e-3])
 def test_silence_yields_no_text(model, seconds, level):
     result = model(np.random.default_rng(0).normal(0, level, int(16000 * seconds)))
     assert (result.text, result.segments, result.score) == ("", [], None)
@@ -55,7 +56,11 @@ def test_video_through_the_command(trained, tmp_path):
         frame.sample_rate = 16000
         for stream, content in ((picture, av.VideoFrame(640, 480)), (sound, frame)):
             container.mux(stream.encode(content) + stream.encode())
-    assert np.corrcoef(read_audio(tmp_path / "clip.mp4")[:9000], samples[:9000])[0, 1] > 0.95
+    # The encoder delays its input.
+    assert (
+        scipy.signal.correlate(read_audio(tmp_path / "clip.mp4"), samples).max()
+        > 0.9 * samples @ samples
+    )
 
     arguments = ["translate", trained, "clip.mp4", "--format", "json", "--nbest", 3, "--out", "."]
     assert toy.stpt(*arguments, cwd=tmp_path).returncode == 0

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from stpt.config.train import OptimConfig
 from stpt.corpora.grammar import distinct_pairs
 from stpt.errors import Interrupted, UserError
-from stpt.models.folder import read_tensors
+from stpt.models.folder import read_tensors, write_tensors
 from stpt.stage import read_notes
 from stpt.train import checkpoint, launch, trainer
 from stpt.train.experiment import Experiment
@@ -75,13 +75,15 @@ def test_a_finished_run_continues_when_its_length_is_raised(prepared, tmp_path):
 
 
 def test_a_full_disk_leaves_the_last_checkpoint(prepared, tmp_path, monkeypatch):
-    def fill_disk(path, *_):
-        path.write_bytes(b"half")
-        raise OSError(28, "No space left on device")
+    def fill_disk(path, tensors, metadata=None):
+        write_tensors(path, tensors, metadata)
+        if metadata and json.loads(metadata["progress"])["update"] == 4:
+            path.write_bytes(b"half")
+            raise OSError(28, "No space left on device")
 
     spec = toy.spec(prepared, tmp_path, subtasks=TEXT)
     with monkeypatch.context() as patch:
-        before_update(patch, 3, lambda run: patch.setattr(checkpoint, "write_tensors", fill_disk))
+        patch.setattr(checkpoint, "write_tensors", fill_disk)
         with pytest.raises(OSError, match="No space"):
             launch.train(spec)
     assert checkpoint.read_progress(tmp_path).update == 2
