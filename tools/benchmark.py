@@ -11,7 +11,7 @@ from stpt.errors import reporting_errors
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["stpt", "stemm", "s2t", "decode", "pipeline"])
+    parser.add_argument("workload", choices=["stpt", "stemm", "s2t", "decode", "pipeline", "scale"])
     parser.add_argument("--device", help="cpu or cuda; by default, a GPU if there is one")
     parser.add_argument("--peers", action="store_true", help="also measure other toolkits")
     parser.add_argument("--json", action="store_true")
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--set", nargs="*", default=[], help="overrides, as for stpt train")
     args = parser.parse_args()
 
-    from benchmarks import decoding, pipeline, training
+    from benchmarks import decoding, pipeline, scale, training
 
     from stpt.device import choose_device
 
@@ -27,6 +27,8 @@ def main() -> None:
         device = choose_device(args.device)
         if args.workload == "pipeline":
             result = pipeline.measure()
+        elif args.workload == "scale":
+            result = scale.measure()
         elif args.workload == "decode":
             result = decoding.measure(device, args.peers)
         else:

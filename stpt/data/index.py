@@ -36,8 +36,8 @@ log = logging.getLogger(__name__)
 MAX_OVERRUN_SECONDS = 0.5
 """A segment that ends less than this past its recording is clamped, as in Kaldi."""
 
-_ROW = np.dtype([(name, "<i8") for name in ("samples", "file", "start", "archive", "offset")])
-_ROWS, _CONVERTED, _FEATURES = "rows.bin", "audio.w64", "feats.ark"
+ROW = np.dtype([(name, "<i8") for name in ("samples", "file", "start", "archive", "offset")])
+ROWS, _CONVERTED, _FEATURES = "rows.bin", "audio.w64", "feats.ark"
 _NOWHERE = -1
 
 
@@ -47,7 +47,7 @@ class SpeechIndex:
         self.stamp = read_stamp(folder, stage=2)
         self.ids = Store(folder / "ids")
         self._files = Store(folder / "files")
-        self._rows = map_array(folder / _ROWS, _ROW)
+        self._rows = map_array(folder / ROWS, ROW)
         self.lengths = self._rows["samples"]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -107,20 +107,20 @@ def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False)
         with ExitStack() as stack:
             indexer = _Indexer(data, shard, ids, features, stack)
             yield from indexer.index_audio() if data.has_audio else indexer.index_features()
-        indexer.rows.tofile(shard.folder / _ROWS)
+        indexer.rows.tofile(shard.folder / ROWS)
         write_lines(shard.folder / "files.txt", indexer.files)
 
     def merge(shards: list[Path], merged: Path) -> dict[str, Any]:
         files: list[str] = []
         parts = []
         for shard in shards:
-            part = np.fromfile(shard / _ROWS, _ROW)
+            part = np.fromfile(shard / ROWS, ROW)
             for column in ("file", "archive"):
                 part[column][part[column] != _NOWHERE] += len(files)
             parts.append(part)
             files.extend(read_lines(shard / "files.txt"))
         rows = np.concatenate(parts)
-        rows.tofile(merged / _ROWS)
+        rows.tofile(merged / ROWS)
         write_texts(merged / "ids", data.ids)
         write_texts(merged / "files", files)
         if features and data.has_audio:
@@ -141,7 +141,7 @@ class _Indexer:
         self, data: DataDir, shard: Shard, ids: Sequence[str], features: bool, stack: ExitStack
     ) -> None:
         self.data, self.shard, self.ids, self.stack = data, shard, ids, stack
-        self.rows = np.zeros(len(ids), _ROW)
+        self.rows = np.zeros(len(ids), ROW)
         self.rows["file"] = self.rows["archive"] = _NOWHERE
         self.files: dict[str, int] = {}
         self.converted: soundfile.SoundFile | None = None

@@ -1,6 +1,7 @@
 """ESPnet iterator factories that deliver whole updates, made ahead in worker processes."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -54,6 +55,8 @@ def _load(
         pin_memory=runtime.device.type == "cuda",
         worker_init_fn=_ignore_stop_signals,
         generator=torch.Generator(),
+        # A rank that was spawned would spawn its workers too, copying every index into each.
+        multiprocessing_context="fork" if runtime.workers and sys.platform == "linux" else None,
     )
     for parcel in loader:
         if isinstance(parcel, UserError):
