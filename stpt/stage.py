@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stpt.errors import UserError
+from stpt.errors import UserError, some
 from stpt.files import (
     digest,
     publish,
@@ -57,11 +58,19 @@ class Shard:
 class Output:
     """The folder `path`, which is a function of `inputs` (see `digest`)."""
 
+    kind: str | None = None
+
     def __init__(self, path: Path, *inputs: Any) -> None:
         self.path = path
         self.inputs = digest(*inputs)
-        if path.is_dir() and any(path.iterdir()) and not (path / STAMP).exists():
+        if path.name in ("", "..") or path.is_file():
+            raise UserError(f"stpt replaces its output folder whole; name a new one, not {path}")
+        if not (path.is_dir() and any(path.iterdir())):
+            return
+        if not (path / STAMP).exists():
             raise UserError(f"{path} holds files that stpt did not write; choose another folder")
+        if read_json(path / STAMP).get("kind") != self.kind:
+            raise UserError(f"{path} holds another kind of output; choose another folder")
 
     @property
     def is_current(self) -> bool:
@@ -103,6 +112,57 @@ class Output:
         for abandoned in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'?' * 16}.*"):
             remove(abandoned)
         log_notes(self.path)
+
+
+class EditableOutput(Output):
+    """A folder that users may add to or correct. Their changes are never replaced."""
+
+    @contextmanager
+    def writing(self, **facts: Any) -> Iterator[Path]:
+        folder = self.path.with_name(f".{self.path.name}.{os.getpid()}.tmp")
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+            stamp = {"inputs": self.inputs, "kind": self.kind, "files": _contents(folder), **facts}
+            if self._must_replace(stamp["files"]):
+                write_json(folder / STAMP, stamp)
+                publish(folder, self.path)
+            else:
+                write_json(self.path / STAMP, stamp)
+        finally:
+            remove(folder)
+
+    def _must_replace(self, new: dict[str, str]) -> bool:
+        if not (self.path / STAMP).exists():
+            return True
+        written, present = read_json(self.path / STAMP)["files"], _contents(self.path)
+        if new == written and written.keys() <= present.keys():
+            return False
+        if edited := [name for name in present if present[name] != written.get(name)]:
+            raise UserError(
+                f"{self.path} must be made again, which would lose your changes to "
+                f"{some(edited)}; move that folder away first"
+            )
+        return True
+
+
+class DataOutput(EditableOutput):
+    kind = "data"
+
+
+class ModelOutput(EditableOutput):
+    kind = "model"
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    """A digest of each entry. Of a subfolder, only its files' names and sizes are read."""
+    return {
+        path.name: digest(path)
+        if path.is_file()
+        else digest([(p.name, p.stat().st_size) for p in sorted(path.rglob("*")) if p.is_file()])
+        for path in folder.iterdir()
+        if path.name not in (STAMP, ".DS_Store")
+    }
 
 
 def _remove_merged(shard: Path) -> None:

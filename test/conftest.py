@@ -1,7 +1,9 @@
 import os
 from pathlib import Path
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from stpt.process import tune_process
+
+tune_process()
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest

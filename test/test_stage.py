@@ -1,7 +1,7 @@
 import pytest
 
 from stpt.errors import UserError
-from stpt.stage import Jobs, Note, Output, read_notes
+from stpt.stage import DataOutput, Jobs, Note, Output, read_notes
 
 
 class Counting:
@@ -49,3 +49,23 @@ def test_a_folder_of_the_users_is_never_replaced(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(UserError, match="did not write"):
         Output(tmp_path)
+
+
+def test_a_users_changes_to_a_data_directory_are_never_lost(tmp_path):
+    def write(content, kind=DataOutput):
+        with kind(tmp_path / "data").writing() as folder:
+            (folder / "text").write_text(content)
+
+    write("first")
+    write("second")
+    (tmp_path / "data/text").write_text("corrected")
+    (tmp_path / "data/text.de").write_text("added")
+    write("second")
+    with pytest.raises(UserError, match=r"your changes to text.*, text"):
+        write("third")
+    with pytest.raises(UserError, match="another kind"):
+        write("second", Output)
+    assert [path.read_text() for path in sorted(tmp_path.glob("data/text*"))] == [
+        "corrected",
+        "added",
+    ]

@@ -16,10 +16,12 @@ from stpt.data.audio import RATE
 from stpt.data.corpus import Dump
 from stpt.data.datadir import DataDir, Utterance, write_data_dir
 from stpt.data.index import build_index
+from stpt.errors import reporting_errors
 from stpt.stage import Jobs
 from stpt.text.lexicon import EnglishLexicon
 from stpt.text.normalise import english_words
 from stpt.text.prepare import build_tokens, build_vocabulary
+from stpt.train import launch
 from stpt.train.spec import RunSpec
 
 PHONE_SECONDS = 0.04
@@ -152,3 +154,8 @@ def assert_refused(done, *words):
     assert done.returncode != 0 and len(lines) == 1 and "Traceback" not in done.stderr, done.stderr
     for word in words:
         assert word in lines[0]
+
+
+def train_in_two_processes(spec):
+    with reporting_errors():
+        launch.train(spec, processes=2)

@@ -2,7 +2,8 @@
 # Usage: ./run.sh --manifest TABLE_OR_FOLDER [--tgt_lang LANG] [--option value]...
 #
 # Trains on your own corpus. Choices are kept in corpus.options, so a later run needs none of them
-# again. Relative paths start from the folder that you run this in.
+# again. The paths under "Your corpus" start from the folder that you run this in; all others
+# start from the recipe's.
 
 # shellcheck disable=SC2034 # Some options are read by name.
 set -euo pipefail
@@ -14,6 +15,7 @@ valid_manifest=   # the dev set; by default, it is held out from --manifest
 test_manifest=    # the test set; likewise
 unlabelled_audio= # a folder of speech without text
 extra_text=       # text without speech: NAME for NAME.en and NAME.de, or a folder of such files
+audio_root=       # where a table's audio paths start, if not in its own folder
 src_lang=en       # the spoken language
 tgt_lang=         # the language of the translations; leave it out for recognition
 hours=10          # selects the configuration: 10 (for 1 to 10 hours), 100 or 1000
@@ -37,16 +39,23 @@ stages=(bash "$STPT_ROOT/egs2/TEMPLATE/stages.sh" --method "$method")
 [[ -n $manifest ]] || die "name your table of recordings with --manifest; see --help"
 [[ -d conf/${hours}h ]] || die "--hours is $hours; choose 10, 100 or 1000"
 
-for name in manifest valid_manifest test_manifest unlabelled_audio extra_text init_model; do
+for name in manifest valid_manifest test_manifest audio_root unlabelled_audio extra_text init_model; do
     # A model's name that is no folder is one on Hugging Face.
     if [[ ${!name} == [!/]* && ($name != init_model || -d $STPT_CALLER/${!name}) ]]; then
         printf -v "$name" %s "$STPT_CALLER/${!name}"
     fi
     export "${name?}"
 done
-for name in $(option_names); do
-    printf -- '--%s=%s\n' "$name" "${!name}"
-done >corpus.options
+[[ -e $manifest ]] || die "$manifest does not exist; correct --manifest"
+printf -v further 'model=%q' "\"$init_model\""
+if [[ -n $init_model ]]; then
+    stpt check-config train --config conf/train_further.yaml "--set=$further" >/dev/null
+fi
+if [[ $(option_value dry_run false "$@") == false ]]; then
+    for name in $(option_names); do
+        printf -- '--%s=%s\n' "$name" "${!name}"
+    done >corpus.options
+fi
 
 conf=conf/${hours}h
 aligner=mfa
@@ -60,8 +69,7 @@ stages+=(--src_lang "$src_lang" --tgt_lang "${tgt_lang:-$src_lang}" --aligner "$
 if [[ -n $init_model ]]; then
     stages+=(--init_model "$init_model" --init_vocabulary true --aligner none
         --finetune_config conf/train_further.yaml)
-    printf -v quoted %q "$init_model"
-    overrides="model=$quoted $(option_value finetune_args "" "$@")"
+    overrides="$further $(option_value finetune_args "" "$@")"
     exec "${stages[@]}" "${passed_on[@]}" --finetune_args "$overrides"
 fi
 

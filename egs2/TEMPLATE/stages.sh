@@ -133,6 +133,7 @@ esac
 last_training=5
 [[ -z $pretrain_config ]] || last_training=6
 [[ -z $finetune_config ]] || last_training=7
+packed=$expdir/packed${tag:+_$tag}
 decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
 
 wanted() {
@@ -197,7 +198,9 @@ training() {
     local number=$1 name=$2 text_dir=$3 config=$2_config overrides=$2_args
     shift 3
     folder=$expdir/${name}_$corpus_name
-    if ((number >= stage || number == last_training)) || [[ -d ${folder}_$tag ]]; then
+    local tagged_lm=0
+    [[ ! -d $expdir/lm_${corpus_name}_$tag ]] || tagged_lm=1
+    if ((number >= stage || (number == last_training && stage > 8 && ! tagged_lm))) || [[ -d ${folder}_$tag ]]; then
         folder+=${tag:+_$tag}
     fi
     begin "$number" "training $folder; see its train.log" || return 0
@@ -229,6 +232,10 @@ for step in 5:bitext 5:text 6:pretrain 7:finetune 8:lm; do
 done
 if wanted 9; then
     stpt check-config decode "${decoding[@]}" >/dev/null
+fi
+
+if wanted 11 && [[ $init_model -ef $packed ]]; then
+    die "stage 11 would replace --init_model $init_model; add --tag NAME"
 fi
 
 export STPT_DRY_RUN=$dry_run STPT_CHAIN=
@@ -304,7 +311,7 @@ if [[ -n $finetune_config ]]; then
 fi
 # A model that was only given, not trained, is decoded into a folder of its own.
 home=$final
-[[ $final != "$init_model" ]] || home=$expdir/$(basename "$final")
+[[ $final != "$init_model" ]] || home=$expdir/given_$(basename "$final")
 
 lm=
 if [[ -n $lm_config ]]; then
@@ -331,7 +338,7 @@ if begin 10 "score"; then
 fi
 
 if begin 11 "pack"; then
-    light stpt pack "$final" "$expdir/packed" "${decoding[@]}" ${lm:+--lm "$lm"}
+    light stpt pack "$final" "$packed" "${decoding[@]}" ${lm:+--lm "$lm"}
 fi
 
 [[ -z $report ]] || printf '\n%s\n' "$report"

@@ -102,4 +102,4 @@ def reading(args: Args) -> "Reading":
 
     columns = dict(pair.partition("=")[::2] for pair in args.column)
     language = None if args.tgt_lang == args.src_lang else args.tgt_lang
-    return Reading(language, args.audio_root, columns)
+    return Reading(language, args.audio_root, columns, args.src_lang)

@@ -69,7 +69,9 @@ def vocabulary(args: Args) -> None:
     from stpt.text.prepare import adopt_vocabulary, build_vocabulary
 
     if args.from_model:
-        adopt_vocabulary(args.text, find_model(args.from_model), args.lexicon)
+        adopt_vocabulary(
+            args.text, find_model(args.from_model), args.src_lang, args.tgt_lang, args.lexicon
+        )
         return
     sets, languages = list(dict.fromkeys(args.sets)), list(dict.fromkeys(args.tgt_lang))
     settings = (args.source, args.token_type, args.nbpe, args.lexicon)

@@ -1,6 +1,7 @@
 """One training run."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -12,6 +13,7 @@ from pydantic import (
 )
 
 from stpt.config.base import Rate, Section
+from stpt.config.description import Description, find_model
 from stpt.config.model import FbankConfig, LmConfig, ModelConfig
 from stpt.config.subtasks import SpeechSubtask, Subtasks
 
@@ -51,7 +53,7 @@ class RuntimeConfig(Section):
     precision: Literal["auto", "bf16", "float32"] = "auto"
     """auto: bf16 on a GPU that has it."""
     compile: bool | None = None
-    """Compile each block, on packs of fixed shape. By default, on a GPU."""
+    """Compile each block, on packs of fixed shape. By default, on a GPU with bf16."""
     pack_seconds: PositiveFloat | None = None
     """Audio in one forward pass; an update takes as many passes as it needs. On a GPU, the
     default is fitted to its memory."""
@@ -67,6 +69,7 @@ class RuntimeConfig(Section):
 
 class TrainConfig(Section):
     model: ModelConfig
+    """An architecture, or the name of a model whose architecture to take."""
     subtasks: Subtasks
     denominator: Literal["shared", "per_subtask"] = "shared"
     """Divide the summed losses by the sum of all counts, or each by its own."""
@@ -78,7 +81,8 @@ class TrainConfig(Section):
     init_parts: tuple[str, ...] | None = None
     """The parts to take from the initial model; by default, all that it has."""
     frozen_until: dict[str, PositiveInt] = Field(default_factory=dict)
-    """Parts that are not trained before the given update, such as `{encoder: 1000}`."""
+    """Parts that are not trained before the given update, such as `{encoder: 1000}`. Their
+    gradient is zero until then, so weight decay and Adam's step count still apply to them."""
     optim: OptimConfig = OptimConfig()
     max_updates: PositiveInt | None = None
     max_epochs: PositiveInt | None = None
@@ -89,6 +93,13 @@ class TrainConfig(Section):
     average: AverageConfig = AverageConfig()
     seed: NonNegativeInt = 1
     runtime: RuntimeConfig = RuntimeConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_named_model(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(name := values.get("model"), str):
+            return values | {"model": Description.read(find_model(Path(name))).model}
+        return values
 
     @model_validator(mode="after")
     def _check(self) -> Self:

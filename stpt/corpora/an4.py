@@ -10,7 +10,7 @@ from pathlib import Path
 from stpt.data.datadir import Utterance, audio_entry, save_data_dir
 from stpt.errors import UserError
 from stpt.files import read_parallel, write_lines
-from stpt.stage import Output
+from stpt.stage import DataOutput
 
 _DEV_SPEAKER_EVERY = 12
 _INVENTED_SENTENCES = 50_000
@@ -32,7 +32,7 @@ def prepare_an4(root: Path, data: Path) -> None:
     }
     for name, utterances in sets.items():
         save_data_dir(data / name, utterances)
-    with Output(data / "text_only").writing() as folder:
+    with DataOutput(data / "text_only").writing() as folder:
         transcripts = [str(utterance.transcript).split() for utterance in sets["train"]]
         write_lines(folder / "sentences.en", _invent_sentences(transcripts))
 

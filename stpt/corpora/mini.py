@@ -17,7 +17,7 @@ from stpt.data.audio import RATE, conform, to_int16
 from stpt.data.datadir import Utterance, audio_entry, save_data_dir
 from stpt.errors import UserError
 from stpt.files import digest, read_json, replacing, write_lines
-from stpt.stage import Output
+from stpt.stage import DataOutput
 
 VOICES = ("ljspeech", "john")
 MAX_SENTENCES = 200_000
@@ -45,7 +45,7 @@ def prepare_mini(data: Path, downloads: Path, sizes: dict[str, int], text_pairs:
             utterances = [Utterance(each.id, each.audio, each.speaker) for each in utterances]
         save_data_dir(data / name, utterances)
     if text_only := list(pairs):
-        with Output(data / "text_only").writing() as folder:
+        with DataOutput(data / "text_only").writing() as folder:
             for language, sentences in zip(("en", "de"), zip(*text_only, strict=True), strict=True):
                 write_lines(folder / f"sentences.{language}", sentences)
 

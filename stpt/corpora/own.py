@@ -1,6 +1,7 @@
 """The user's own corpus: a table of recordings, or a folder of audio with its text beside it."""
 
 import html
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from stpt.corpora.unlabelled import find_audio
 from stpt.data.datadir import Segment, Utterance, audio_entry, id_from_path
 from stpt.errors import UserError, suggest
 from stpt.files import read_lines, tidy
+
+log = logging.getLogger(__name__)
 
 SYNONYMS = {
     "audio": "audio path file filename filepath wav wavfilename clip recording audiofile "
@@ -42,6 +45,7 @@ class Reading:
     audio_root: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     """The table's own names for some of `SYNONYMS`."""
+    source_language: str = "en"
 
 
 def read_own_corpus(source: Path, reading: Reading) -> list[Utterance]:
@@ -50,6 +54,13 @@ def read_own_corpus(source: Path, reading: Reading) -> list[Utterance]:
     utterances = list(read(source, reading))
     if not utterances:
         raise UserError(f"{source} holds no utterances; add some rows")
+    if reading.language and not any(utterance.translations for utterance in utterances):
+        where = (
+            f"NAME.{reading.language}.txt files" if source.is_dir() else "--column translation=NAME"
+        )
+        raise UserError(f"{source} has no translations; give {where}, or leave out --tgt_lang")
+    if bare := sum(not (each.transcript or each.translations) for each in utterances):
+        log.warning("%s: %d of %d utterances have no text", source, bare, len(utterances))
     if any(utterance.segment for utterance in utterances):
         _name_recordings(utterances)
     return utterances
@@ -77,7 +88,9 @@ def _read_table(path: Path, reading: Reading) -> Iterator[Utterance]:
     root = root / "clips" if (root / "clips").is_dir() and not reading.audio_root else root
     seen: dict[tuple[str, Segment | None], int] = {}
     per_file: Counter[str] = Counter()
+    unused: dict[str, None] = {}
     for number, cells in read_rows(path, lambda name: roles.get(name) == "audio"):
+        unused |= dict.fromkeys(name for name in cells if name and name not in roles)
         try:
             row = _by_role(cells, roles, own)
             utterance = _utterance(row, (root, reading.audio_root or path.parent), reading.language)
@@ -92,6 +105,8 @@ def _read_table(path: Path, reading: Reading) -> Iterator[Utterance]:
             per_file[utterance.id] += 1
             utterance.id += f"-{per_file[utterance.id]:05d}"
         yield utterance
+    if unused:
+        log.warning("%s: not used: %s (--column gives one a role)", path, ", ".join(unused))
 
 
 def _by_role(cells: dict[str, str], roles: dict[str, str], own: dict[str, str]) -> dict[str, str]:
@@ -102,6 +117,10 @@ def _by_role(cells: dict[str, str], roles: dict[str, str], own: dict[str, str]) 
         if (other := names.setdefault(roles[name], name)) != name:
             role = roles[name]
             raise UserError(f"'{other}' or '{name}' could be the {role}; say --column {role}=NAME")
+    has_start, has_end = "start" in names, bool({"end", "duration"} & names.keys())
+    has_other_times = any(name.startswith(("start", "begin")) for name in cells)
+    if (has_start and not has_end) or (has_other_times and not has_start):
+        raise UserError("the columns of times are unclear; use seconds, and --column start=X end=Y")
     return {role: cells[name].strip() for role, name in names.items()}
 
 
@@ -118,7 +137,9 @@ def _utterance(row: dict[str, str], roots: tuple[Path, Path], language: str | No
     )
     if "translation" in row:
         if language is None:
-            raise UserError("the language of the translations is unknown; give --tgt_lang")
+            raise UserError(
+                "the language of the translations is unknown; give a --tgt_lang other than --src_lang"
+            )
         utterance.translations[language] = row["translation"]
     if row.get("start") or row.get("end"):
         start = _seconds(row.get("start") or "0")
@@ -153,9 +174,10 @@ def _read_folder(root: Path, reading: Reading) -> Iterator[Utterance]:
     }
     for path in paths:
         stem, key = str(path.with_suffix("")).lower(), id_from_path(path.relative_to(root))
+        spoken = [stem, f"{stem}.{reading.source_language}", str(path)]
         transcripts, translations = (
-            _read_cues(next(filter(None, (texts.get(name + end) for end in _SIDECARS)), None))
-            for name in (stem, f"{stem}.{reading.language}".lower())
+            _read_cues(_first_of(texts, names))
+            for names in (spoken, [f"{stem}.{reading.language}"])
         )
         if transcripts and translations and transcripts.keys() != translations.keys():
             raise UserError(f"{path}: its two texts have different times; give them the same cues")
@@ -167,6 +189,11 @@ def _read_folder(root: Path, reading: Reading) -> Iterator[Utterance]:
             if translations:
                 utterance.translations[str(reading.language)] = translations[span]
             yield utterance
+
+
+def _first_of(texts: dict[str, Path], stems: list[str]) -> Path | None:
+    names = (f"{stem}{suffix}".lower() for stem in stems for suffix in _SIDECARS)
+    return next(filter(None, map(texts.get, names)), None)
 
 
 def _read_cues(path: Path | None) -> dict[tuple[float, float] | None, str]:

@@ -31,8 +31,10 @@ def prepare_own_corpus(sources: dict[str, Path], reading: Reading, data: Path) -
     if missing := [name for name in ("test", "dev") if not sets[name]]:
         groups = _groups(sets["train"])
         wanted = max(1, min(_MOST_HELD_OUT, _HELD_OUT_SHARE * len(sets["train"])))
+        for name in missing[: len(groups) - 1]:
+            sets[name] += groups.pop()
         for name in missing:
-            while len(sets[name]) < wanted and len(groups) > 1:
+            while len(groups) > 1 and len(sets[name]) + len(groups[-1]) / 2 < wanted:
                 sets[name] += groups.pop()
         sets["train"] = [utterance for group in groups for utterance in group]
     for name in ("train", "dev", "test"):

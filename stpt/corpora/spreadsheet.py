@@ -13,6 +13,7 @@ type Rows = Iterator[tuple[int, dict[str, str]]]
 """Each row's line number, and its cells by `column_key`."""
 
 _DELIMITERS = "\t;,|"
+_AUDIO_NAME = re.compile(r"\.(wav|flac|mp[34]|ogg|opus|m4a|sph)\b", re.IGNORECASE)
 _MAX_TITLE_LINES = 50
 _MAX_LINES_IN_A_CELL = 50
 
@@ -27,6 +28,8 @@ def read_rows(path: Path, is_key_column: Callable[[str], bool]) -> Rows:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UserError(f"{path} is a workbook; save its sheet as CSV UTF-8")
     lines = list(read_lines(path))
+    if len(lines) == 1:  # Excel's "CSV (Macintosh)" ends lines with a carriage return alone.
+        lines = lines[0].split("\r")
     if next(filter(None, map(str.strip, lines)), "").startswith("{"):
         return _json_rows(path, lines)
     for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
@@ -75,10 +78,10 @@ def _quoted_record(
         record = lines[start:stop]
         if (cells := _split(record, delimiter)) is not None:
             # Lines that are each a whole row stay rows, even if a later one ends in a quote.
-            are_rows = len(record) > 1 and all(
-                line.count(delimiter) == columns - 1 for line in record
-            )
-            return None if are_rows and columns > 1 else (cells, len(record))
+            filled = list(filter(str.strip, record))
+            are_rows = columns > 1 and all(line.count(delimiter) == columns - 1 for line in filled)
+            names_audio = sum(bool(_AUDIO_NAME.search(line)) for line in filled) > 1
+            return None if len(filled) > 1 and (are_rows or names_audio) else (cells, len(record))
     return None
 
 

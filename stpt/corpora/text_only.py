@@ -9,7 +9,7 @@ from pathlib import Path
 from stpt.data.datadir import DataDir
 from stpt.errors import UserError
 from stpt.files import read_parallel, read_table, tidy, version
-from stpt.stage import Note, Output, log_notes, write_notes
+from stpt.stage import DataOutput, Note, log_notes, write_notes
 from stpt.text.symbols import UNSPACED
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -38,7 +38,7 @@ def prepare_text_only(
         path for folder in held_out for path in sorted(DataDir(folder).path.glob("text*"))
     ]
     versions = [version(path) for group in groups for path in group]
-    output = Output(destination, versions, list(languages), astuple(cleaning), *references)
+    output = DataOutput(destination, versions, list(languages), astuple(cleaning), *references)
     if output.is_current:
         return
     unseen = {_key(tidy(text)) for path in references for text in read_table(path).values()} - {""}

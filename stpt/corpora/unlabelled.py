@@ -13,7 +13,7 @@ from stpt.data.datadir import Segment, Utterance, audio_entry, id_from_path, wri
 from stpt.data.voice import cut_at_pauses, find_speech
 from stpt.errors import UserError
 from stpt.files import read_json, version
-from stpt.stage import Note, Output, log_notes, write_notes
+from stpt.stage import DataOutput, Note, log_notes, write_notes
 
 AUDIO_SUFFIXES = {
     f".{name}"
@@ -51,7 +51,7 @@ def find_audio(root: Path) -> list[Path]:
 def prepare_unlabelled(root: Path, destination: Path, max_seconds: float, processes: int) -> None:
     """Files longer than `max_seconds` are cut at pauses, and lose their silences."""
     paths = find_audio(root)
-    output = Output(destination, list(map(version, paths)), max_seconds)
+    output = DataOutput(destination, list(map(version, paths)), max_seconds)
     if output.is_current:
         return
     notes: list[Note] = []

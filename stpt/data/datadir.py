@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stpt.errors import UserError, refuse
 from stpt.files import read_table, tidy, write_table
-from stpt.stage import Note, Output, log_notes, write_notes
+from stpt.stage import DataOutput, Note, log_notes, write_notes
 
 PHONEMES = "phonemes"
 """An optional file of `id ▁K AE1 T` lines, used in place of the transcript's pronunciation."""
@@ -160,7 +160,7 @@ def write_data_dir(folder: Path, utterances: Iterable[Utterance], listing: str =
 
 def save_data_dir(path: Path, utterances: Iterable[Utterance], notes: Iterable[Note] = ()) -> None:
     """Replaces `path` once the new directory is whole."""
-    with Output(path).writing() as folder:
+    with DataOutput(path).writing() as folder:
         write_data_dir(folder, utterances)
         write_notes(folder, notes)
     log_notes(path)

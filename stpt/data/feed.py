@@ -77,13 +77,7 @@ class Feed:
         if packs == 1 and not fixed:
             self.capacity, self.shape = np.full(4, np.inf), None
             return
-        totals = [
-            max(
-                (sizes[hand].sum(axis=0) for hand in deal(sizes[:, 1:].sum(axis=1), world)),
-                key=lambda total: total[1:].sum(),
-            )
-            for sizes in map(self._footprints, range(_UPDATES_SAMPLED))
-        ]
+        totals = [self._largest_share(update, world) for update in range(_UPDATES_SAMPLED)]
         longest = self._longest()
         typical = np.quantile(totals, _FITTING_QUANTILE, axis=0) / packs
         # Several packs cannot all be filled to the brim.
@@ -92,12 +86,15 @@ class Feed:
         self.capacity = np.maximum(1, capacity)
         self.shape = Shape(Sizes(*capacity.tolist()), Sizes(*longest.tolist())) if fixed else None
 
-    def _footprints(self, update: int) -> np.ndarray:
-        parts = [
-            self.maker.footprints(corpus, np.array([row for _, row in stream.take(update)], int))
-            for corpus, stream in zip(self.corpora, self.streams, strict=True)
-        ]
-        return np.concatenate(parts)
+    def _largest_share(self, update: int, world: int) -> np.ndarray:
+        """The most that any rank gets of each dimension."""
+        footprints, sizes = [], []
+        for corpus, stream in zip(self.corpora, self.streams, strict=True):
+            rows = np.array([row for _, row in stream.take(update)], int)
+            footprints.append(self.maker.footprints(corpus, rows))
+            sizes.append(stream.sizes[rows])
+        items, hands = np.concatenate(footprints), deal(np.concatenate(sizes), world)
+        return np.max([items[hand].sum(axis=0) for hand in hands], axis=0)
 
     def _longest(self) -> np.ndarray:
         longest = np.zeros(4, np.int64)
@@ -131,14 +128,16 @@ class Feed:
         return max(int(stream.sizes.max()) for stream in self.streams)
 
     def heaviest(self, copies: int) -> Pack:
-        """A pack of the largest item, repeated."""
-        return self._pack([self._largest_example()] * copies, update=0)
+        """A pack of the largest item, repeated, for which no layer is dropped."""
+        pack = self._pack([self._largest_example()] * copies, update=0)
+        pack.seed = None
+        return pack
 
     def most_copies(self, limit: float) -> int:
         """Of the largest item, in one pack of an update."""
-        sizes = np.maximum(1, self._largest_example().sizes)
+        sizes = np.array(self._largest_example().sizes)
         by_budget = math.ceil(min(limit, self.maker.budget) / self.largest_size)
-        return max(1, int(min(by_budget, *(self.capacity / sizes))))
+        return max(1, int(min(by_budget, *(self.capacity[sizes > 0] / sizes[sizes > 0]))))
 
     def _largest_example(self) -> Example:
         number = int(np.argmax([stream.sizes.max() for stream in self.streams]))

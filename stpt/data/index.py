@@ -5,6 +5,7 @@
 """
 
 import logging
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -36,9 +37,11 @@ log = logging.getLogger(__name__)
 MAX_OVERRUN_SECONDS = 0.5
 """A segment that ends less than this past its recording is clamped, as in Kaldi."""
 
-ROW = np.dtype([(name, "<i8") for name in ("samples", "file", "start", "archive", "offset")])
+_PLACE = ["samples", "file", "start", "archive", "offset"]
+ROW = np.dtype([(name, "<i8") for name in (*_PLACE, "fingerprint")])
 ROWS, _CONVERTED, _FEATURES = "rows.bin", "audio.w64", "feats.ark"
 _NOWHERE = -1
+_FINGERPRINT_SAMPLES = 1024
 
 
 class SpeechIndex:
@@ -66,7 +69,7 @@ class SpeechIndex:
     def samples(self, row: int, first: int = 0, count: int | None = None) -> np.ndarray:
         if not self.stamp["audio"]:
             raise UserError(f"{self.folder} has features but no audio, which this step needs")
-        length, file, start, _, _ = self._rows[row].item()
+        length, file, start, *_ = self._rows[row].item()
         count = length if count is None else count
         if not count:
             return np.zeros(0, np.float32)
@@ -78,7 +81,7 @@ class SpeechIndex:
 
     def fbank(self, row: int, first: int = 0, count: int | None = None) -> np.ndarray:
         """`first` and `count` are in samples."""
-        length, _, _, archive, offset = self._rows[row].item()
+        length, _, _, archive, offset, _ = self._rows[row].item()
         if archive == _NOWHERE:
             return fbank.fbank(self.samples(row, first, count))
         matrix = _read_matrix(self.folder / self._files.text(archive), offset)
@@ -128,7 +131,7 @@ def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False)
             write_lines(merged / "feats.scp", map(" ".join, zip(data.ids, places, strict=True)))
         hours = float(rows["samples"].sum()) / RATE / 3600
         log.info("%s: %d utterances, %.2f hours", folder, len(rows), hours)
-        content = digest(data.ids, rows["samples"].tolist())
+        content = digest(data.ids, rows["samples"].tolist(), rows["fingerprint"].tolist())
         return {"ids": digest(data.ids), "content": content, "audio": data.has_audio}
 
     Output(folder, *data.audio_files, versions, features).build(jobs, make, merge)
@@ -160,7 +163,8 @@ class _Indexer:
             name, _, offset = self.data.recordings[key].rpartition(":")
             if not offset.isdecimal():
                 raise UserError(f"{self.data.listing}: {key}: write `id archive.ark:offset`")
-            shape = _read_matrix(Path(name), int(offset)).shape
+            matrix = _read_matrix(Path(name), int(offset))
+            shape, row["fingerprint"] = matrix.shape, zlib.crc32(matrix.tobytes())
             if shape[1:] != (fbank.BINS,):
                 raise UserError(f"{self.data.listing}: {key} is {shape}; use 80-bin filterbanks")
             if shape[0]:
@@ -179,7 +183,10 @@ class _Indexer:
             numbers.sort(key=lambda number: self.data.segments[self.ids[number]].start)
             try:
                 with open_entry(entry) as file:
+                    fingerprint = _fingerprint(file)
                     for number in numbers:
+                        start = self.data.segments[self.ids[number]].start
+                        self.rows[number]["fingerprint"] = fingerprint + round(start * RATE)
                         yield from self._index_segment(number, entry, file)
             except UserError as error:
                 raise UserError(f"{self.data.listing}: {recording}: {error}") from None
@@ -217,6 +224,14 @@ class _Indexer:
         stored = to_int16(samples)
         self.converted.write(stored)
         return stored / np.float32(32768)
+
+
+def _fingerprint(file: soundfile.SoundFile | None) -> int:
+    """Tells recordings apart wherever they are kept, without reading them whole."""
+    if file is None:
+        return 0
+    file.seek(file.frames // 2)
+    return zlib.crc32(file.read(_FINGERPRINT_SAMPLES, dtype="int16").tobytes())
 
 
 def _is_readable_in_place(file: soundfile.SoundFile, entry: str) -> bool:

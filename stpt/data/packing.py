@@ -62,8 +62,7 @@ class Pack(SimpleNamespace):
     ids: list[str]
     seconds: float
     settings: Subtask
-    seed: Sequence[int]
-    """For LayerDrop: the same in all packs of one subtask in one update."""
+    seed: Sequence[int] | None
     speech: Speech
     masks: Masks
     frame_counts: list[int]
@@ -75,6 +74,10 @@ class Pack(SimpleNamespace):
     has_source: Tensor
     """For each slot."""
     target: Targets
+
+    def layerdrop_rng(self) -> np.random.Generator | None:
+        """It draws the same in all packs of one subtask in one update, on every rank."""
+        return None if self.seed is None else np.random.default_rng(self.seed)
 
 
 @dataclass(frozen=True)

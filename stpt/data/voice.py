@@ -13,11 +13,20 @@ _FRAME = round(FRAME_SECONDS * RATE)
 _MAX_GAIN = 4
 _SETTLING_FRAMES = 30
 _QUIET_PEAK = 0.02
+_DEAD_AIR = 0.003
 
 
 def is_silent(samples: np.ndarray) -> bool:
     """Of a short clip. It must be quiet too, so that the detector's misses lose no speech."""
     return np.abs(samples).max(initial=0) < _QUIET_PEAK and not len(find_speech([samples]))
+
+
+def trim_dead_air(samples: np.ndarray) -> np.ndarray:
+    """Drops digital silence, or nearly, from both ends. Models rarely hear it in training, and
+    it would dominate an utterance's mean and variance."""
+    level = np.abs(samples)
+    audible = np.flatnonzero(level > _DEAD_AIR * level.max(initial=0))
+    return samples[audible[0] : audible[-1] + 1] if len(audible) else samples
 
 
 def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:

@@ -57,7 +57,8 @@ class IncrementalDecoder:
             cross = None if cache.memory is None else partial(self._attend_memory, layer, cache)
             x = layer.run_sublayers(x, partial(self._attend_past, layer, cache), cross)
         self.step += 1
-        return self.decoder.logits(stack.close(x)).float().log_softmax(-1)
+        with torch.autocast(x.device.type, enabled=False):  # bf16 logits would make false ties.
+            return self.decoder.logits(stack.close(x).float()).log_softmax(-1)
 
     def follow(self, parents: Tensor) -> None:
         """Each beam now continues the beam that `parents` [utterances, beam] names."""

@@ -10,9 +10,9 @@ from stpt.config.decode import DecodeConfig
 from stpt.config.description import DESCRIPTION, LM, MODEL, WEIGHTS, Description, find_model
 from stpt.errors import UserError
 from stpt.files import write_lines
-from stpt.score.decoded import current_scores
+from stpt.score.decoded import result_rows, standing_scores
 from stpt.score.tables import score_table, signatures
-from stpt.stage import Output
+from stpt.stage import ModelOutput
 from stpt.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def model_files(model: Path, lm: Path | None) -> list[Path]:
 def pack(model: Path, config: DecodeConfig, destination: Path, lm: Path | None = None) -> None:
     lm = find_lm(model, lm)
     card = list(_model_card(model))
-    output = Output(destination, *model_files(model, lm), config.model_dump(mode="json"), card)
+    output = ModelOutput(destination, *model_files(model, lm), config.model_dump(mode="json"), card)
     if not output.is_current:
         with output.writing() as folder:
             _copy(model, folder, config)
@@ -59,7 +59,11 @@ def _model_card(model: Path) -> Iterator[str]:
     yield f"\n# {method.upper()} model: {spoken} speech to {', '.join(written)} text\n"
     option = f" --lang {written[0]}" if len(written) > 1 else ""
     yield f"```\nstpt {verb} THIS_FOLDER talk.mp3{option}\n```"
-    if scores := current_scores(model.parent, "*/[!.]*") if model.name == MODEL else []:
+    if (
+        scores := result_rows(standing_scores(model.parent, "*/[!.]*"))
+        if model.name == MODEL
+        else []
+    ):
         yield from ["\n## Scores\n", *score_table(scores), "", *signatures(scores)]
 
 

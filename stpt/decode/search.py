@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from stpt.config.decode import DecodeConfig
 from stpt.data.audio import RATE
@@ -12,6 +13,7 @@ from stpt.data.sampling import batch_by_size
 from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
 from stpt.device import autocast, has_bf16
+from stpt.errors import UserError
 from stpt.models.base import Model, SpeechModel
 from stpt.nn.attention import vet_fused_attention
 from stpt.nn.packed import Layout
@@ -19,6 +21,8 @@ from stpt.nn.packed import Layout
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
 _ENCODER_SECONDS = {"cpu": 40, "cuda": 600}
 """Audio in one pass of the encoder, whose first layers take far more memory than its output."""
+_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which would plan anew for each step's key length."""
 _SHORTEST_SECONDS = 2
 """A shorter clip's beams take as much room as those of one this long."""
 
@@ -46,10 +50,19 @@ class Search:
         """
         prefix = self.model.vocabulary.prefix(language)
         budget = RATE * (self.config.batch_seconds or _BATCH_SECONDS[self.device.type])
-        for batch in batch_by_size(np.maximum(lengths, _SHORTEST_SECONDS * RATE), budget):
-            items = batch.tolist()
-            found = self._search([load(item) for item in items], lengths[batch] / RATE, prefix)
-            yield from zip(items, found, strict=True)
+        pending = batch_by_size(np.maximum(lengths, _SHORTEST_SECONDS * RATE), budget)[::-1]
+        while pending:
+            batch = pending.pop()
+            try:
+                found = self._search(list(map(load, batch.tolist())), lengths[batch] / RATE, prefix)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise UserError(
+                        "the GPU is out of memory; lower beam, or use the CPU"
+                    ) from None
+                pending += np.array_split(batch, 2)[::-1]
+                continue
+            yield from zip(batch.tolist(), found, strict=True)
 
     @torch.inference_mode()
     def _search(
@@ -59,7 +72,7 @@ class Search:
         limits = [config.max_tokens + int(config.max_tokens_per_second * s) for s in seconds]
         max_tokens = [max(1, len(prefix), min(limit, decoder.max_tokens - 1)) for limit in limits]
         min_tokens = [max(1, int(config.min_tokens_per_second * s)) for s in seconds]
-        with autocast(self.device, self.bf16):
+        with autocast(self.device, self.bf16), sdpa_kernel(_BACKENDS):
             memory = self._encode(signals, seconds)
             scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), 1.0)]
             if self.lm:

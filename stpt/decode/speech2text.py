@@ -1,6 +1,7 @@
 """Inference from Python."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ import numpy as np
 from stpt.config.base import merge
 from stpt.config.decode import DecodeConfig
 from stpt.config.description import find_model
-from stpt.data.audio import RATE, conform, open_file, read_span, stream_file
-from stpt.data.voice import cut_at_pauses, find_speech, is_silent
+from stpt.data.audio import RATE, conform, open_file, read_span, stream_file, to_int16
+from stpt.data.voice import cut_at_pauses, find_speech, is_silent, trim_dead_air
 from stpt.decode.pack import find_lm
 from stpt.decode.search import Search
 from stpt.decode.subtitles import format_subtitles
@@ -131,7 +132,7 @@ class Speech2Text:
         return language or languages[0]
 
     def _open(self, audio: Audio, rate: int, stack: ExitStack) -> tuple[_Recording, bool]:
-        """A long file is read twice, a piece at a time, and so must stay open."""
+        """Also says whether the recording is on disk, and must be decoded before `stack` closes."""
         if isinstance(audio, np.ndarray):
             if audio.ndim not in (1, 2) or audio.shape[1:] > (_MAX_CHANNELS,):
                 raise UserError(f"the samples are {audio.shape}; give [samples, channels]")
@@ -139,14 +140,23 @@ class Speech2Text:
         file = stack.enter_context(open_file(Path(audio)))
         if file is None:
             return self._in_memory(np.zeros(0, np.float32)), False
-        own_rate = file.samplerate
-        if (seconds := file.frames / own_rate) <= self.search.config.segment_seconds:
+        if (seconds := file.frames / file.samplerate) <= self.search.config.segment_seconds:
             return self._in_memory(read_span(file, 0, file.frames)), False
+        # Pieces are read back from a copy: seeking in compressed audio is slow and inexact.
+        copy = stack.enter_context(tempfile.TemporaryFile(prefix="stpt-"))
+
+        def copied_blocks() -> Iterator[np.ndarray]:
+            for block in stream_file(file):
+                copy.write(to_int16(block).data)
+                yield block
 
         def read(start: float, end: float) -> np.ndarray:
-            return read_span(file, int(start * own_rate), int((end - start) * own_rate))
+            copy.seek(2 * round(start * RATE))
+            return conform(
+                np.frombuffer(copy.read(2 * round((end - start) * RATE)), np.int16), RATE
+            )
 
-        return _Recording(self._cut(stream_file(file), seconds), read), True
+        return _Recording(self._cut(copied_blocks(), seconds), read), True
 
     def _in_memory(self, samples: np.ndarray) -> _Recording:
         seconds = len(samples) / RATE
@@ -173,7 +183,11 @@ class Speech2Text:
 
         def load(item: int) -> np.ndarray:
             recording, span = items[item]
-            return self.search.features.from_samples(recording.read(*span))
+            samples = recording.read(*span)
+            is_piece = len(recording.spans) > 1
+            return self.search.features.from_samples(
+                trim_dead_air(samples) if is_piece else samples
+            )
 
         found = {
             item: [Alternative(self.vocabulary.decode(tokens), score) for tokens, score in nbest]

@@ -78,6 +78,7 @@ class SetDecoder:
                 "language": language,
                 "source_language": self.vocabulary.source_language,
                 "audio": str(index.folder),
+                "audio_content": index.stamp["content"],
                 "model": self.model_stamp,
             }
 

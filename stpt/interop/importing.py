@@ -16,7 +16,7 @@ from stpt.errors import UserError
 from stpt.files import read_lines
 from stpt.interop import fairseq, huggingface
 from stpt.models.folder import Weights, assemble, build_model, part_of, save_model
-from stpt.stage import Output
+from stpt.stage import ModelOutput
 from stpt.text import lexicon
 from stpt.text.vocabulary import SOURCE_UNITS, Vocabulary
 
@@ -74,7 +74,7 @@ def import_model(
         untrained = tuple(sorted(set(map(part_of, fresh)) - set(map(part_of, weights))))
         weights |= {key: weight for key, weight in fresh.items() if part_of(key) in untrained}
     assemble(config, vocabulary, weights, source)
-    with Output(destination, str(source.absolute())).writing() as folder:
+    with ModelOutput(destination, str(source.absolute())).writing() as folder:
         save_model(folder, Description(model=config, untrained=untrained), vocabulary, weights)
     log.info("%s: %s, writing %s", destination, config.method, ", ".join(vocabulary.languages))
 

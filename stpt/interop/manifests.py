@@ -21,7 +21,7 @@ from stpt.data.datadir import (
 )
 from stpt.errors import UserError
 from stpt.files import read_lines, read_tsv, tidy
-from stpt.stage import Output
+from stpt.stage import DataOutput
 from stpt.text.symbols import WORD_START
 
 _SLICE = re.compile(r"(.+):(\d+):(\d+)")
@@ -55,7 +55,7 @@ def import_s2t_manifest(
     path: Path, destination: Path, audio_root: Path, source_language: str, language: str | None
 ) -> None:
     """Features and audio inside zip files are copied into `destination`; the rest stays put."""
-    with Output(destination).writing() as folder:
+    with DataOutput(destination).writing() as folder:
         sources = _Sources(audio_root, folder, destination)
         utterances = []
         for number, row in read_tsv(path, ("id", "audio")):

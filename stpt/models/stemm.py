@@ -54,12 +54,12 @@ class Stemm(SpeechModel):
         return self.decoder_loss(pack, memory, settings)
 
     def s2t(self, pack: Pack, settings: S2t) -> Loss:
-        speech = self.embed_speech(pack.speech, pack.masks, np.random.default_rng(pack.seed))
+        speech = self.embed_speech(pack.speech, pack.masks, pack.layerdrop_rng())
         return self.decoder_loss(pack, self.translation_encoder(*speech), settings)
 
     def mixup(self, pack: Pack, settings: Mixup) -> Loss:
         target, weight = pack.target, self.decoder.output_weight
-        speech = self.embed_speech(pack.speech, pack.masks, np.random.default_rng(pack.seed))
+        speech = self.embed_speech(pack.speech, pack.masks, pack.layerdrop_rng())
         hidden = self.decoder(target, self.translation_encoder(*speech))
         log_p, speech_loss, correct, ratio = self.speech_branch(
             hidden, weight, target.gold, target.layout, settings.label_smoothing

@@ -47,11 +47,11 @@ class Stpt(SpeechModel):
         self.regularisation = CrossAttentiveRegularisation()
 
     def t2t(self, pack: Pack, settings: T2t) -> Loss:
-        text = self.encode_phonemes(pack.source, np.random.default_rng(pack.seed))
+        text = self.encode_phonemes(pack.source, pack.layerdrop_rng())
         return self.decoder_loss(pack, (text, pack.source.layout), settings)
 
     def ssl(self, pack: Pack, settings: Ssl) -> Loss:
-        rng, frames = np.random.default_rng(pack.seed), pack.speech.frames
+        rng, frames = pack.layerdrop_rng(), pack.speech.frames
         features = self.speech_encoder.features(pack.speech)
         masked = self.phoneme_states(features, frames, pack.masks, rng, residual_dropout=False)
         if settings.loss == "contrastive":
@@ -66,7 +66,7 @@ class Stpt(SpeechModel):
         return Loss(loss, {"acc": agreed / pack.masks.count, "perplexity": perplexity})
 
     def s2p(self, pack: Pack, settings: S2p) -> Loss:
-        features, rng = self.speech_encoder.features(pack.speech), np.random.default_rng(pack.seed)
+        features, rng = self.speech_encoder.features(pack.speech), pack.layerdrop_rng()
         states = self.phoneme_states(features, pack.speech.frames, pack.masks, rng)
         phonemes = self.phoneme_input.table.weight
         if settings.loss == "ctc":
@@ -77,11 +77,11 @@ class Stpt(SpeechModel):
         return Loss(loss, {"acc": correct / pack.speech.count})
 
     def s2t(self, pack: Pack, settings: S2t) -> Loss:
-        speech = self.encode_speech(pack.speech, pack.masks, np.random.default_rng(pack.seed))
+        speech = self.encode_speech(pack.speech, pack.masks, pack.layerdrop_rng())
         return self.decoder_loss(pack, (speech, pack.speech.frames), settings)
 
     def paired(self, pack: Pack, settings: Paired) -> Loss:
-        rng, target = np.random.default_rng(pack.seed), pack.target
+        rng, target = pack.layerdrop_rng(), pack.target
         frames, tokens = pack.speech.frames, pack.source.layout
         speech = self.encode_speech(pack.speech, pack.masks, rng, close=False)
         text = self.encode_phonemes(pack.source, rng, close=False)

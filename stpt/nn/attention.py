@@ -27,7 +27,9 @@ def attend(
     dropout_rate: float = 0.0,
 ) -> Tensor:
     """All tensors are [rows, heads, head width]."""
-    if _fused_is_sound and q.device.type != "cpu" and q.shape[-1] % 8 == 0:
+    # With dropout, the other kernel is not known to draw the same mask in its backward pass.
+    has_kernel = q.shape[-1] % 8 == 0 and (_suits_flash(q) or not dropout_rate)
+    if _fused_is_sound and has_kernel and q.device.type != "cpu":
         return _fused(q, k, v, queries, keys, causal, dropout_rate)
     if torch.compiler.is_compiling():
         return _masked(q, k, v, queries, keys, causal, dropout_rate)
@@ -39,28 +41,33 @@ def vet_fused_attention(device: torch.device, bf16: bool) -> bool:
     """The fused kernels are PyTorch's private operators, and not every card or release has them.
     Unless they agree with the plain computation here, `attend` stops using them."""
     global _fused_is_sound
-    layout = Layout.of([70, 1, 33])
-    moved = replace(layout, bounds=layout.bounds.to(device))
-    inputs = torch.randn(3, layout.rows, 2, 64, generator=torch.Generator().manual_seed(0))
-    dtype = torch.bfloat16 if bf16 else torch.float32
     try:
         with torch.enable_grad():
-            inputs.requires_grad_()
+            _compare_kernel(device, torch.float32, width=768, causal=False)  # As CAR uses it.
             for causal in (False, True):
-                q, k, v = inputs.to(device, dtype)
-                fused = _fused(q, k, v, moved, moved, causal, 0.0).float().cpu()
-                q, k, v = inputs
-                outputs = fused, _masked(q, k, v, layout, layout, causal, 0.0)
-                gradients = (
-                    torch.autograd.grad(each.square().sum(), inputs)[0] for each in outputs
-                )
-                for ours, plain in (outputs, gradients):
-                    if not (ours - plain).norm() < 0.05 * plain.norm():
-                        raise RuntimeError("it gives other results")
+                _compare_kernel(device, torch.bfloat16 if bf16 else torch.float32, 64, causal)
     except RuntimeError as error:
         log.warning("not using fused attention on %s: %s", device, str(error).splitlines()[0])
         _fused_is_sound = False
     return _fused_is_sound
+
+
+def _compare_kernel(device: torch.device, dtype: torch.dtype, width: int, causal: bool) -> None:
+    queries = Layout.of([70, 1, 33])
+    layouts = queries, queries if causal else Layout.of([2, 61, 41])
+    moved = [replace(layout, bounds=layout.bounds.to(device)) for layout in layouts]
+    inputs = torch.randn(3, queries.rows, 2, width, generator=torch.Generator().manual_seed(0))
+    q, k, v = inputs.requires_grad_().to(device, dtype)
+    fused = _fused(q, k, v, moved[0], moved[1], causal, 0.0).float().cpu()
+    outputs = fused, _masked(inputs[0], inputs[1], inputs[2], *layouts, causal, 0.0)
+    gradients = (torch.autograd.grad(output.square().sum(), inputs)[0] for output in outputs)
+    for ours, plain in (outputs, gradients):
+        if not (ours - plain).norm() < 0.05 * plain.norm():
+            raise RuntimeError("it gives other results")
+
+
+def _suits_flash(q: Tensor) -> bool:
+    return q.dtype == torch.bfloat16 and q.shape[-1] <= _FLASH_MAX_HEAD
 
 
 def _fused(
@@ -74,7 +81,7 @@ def _fused(
 ) -> Tensor:
     # The public varlen_attn and FlexAttention have no dropout; the operators beneath them do.
     sizes = (queries.bounds, keys.bounds, queries.longest, keys.longest)
-    if q.dtype == torch.bfloat16 and q.shape[-1] <= _FLASH_MAX_HEAD:
+    if _suits_flash(q):
         flash = torch.ops.aten._flash_attention_forward
         return flash(q, k, v, *sizes, rate, causal, False)[0]
     efficient = torch.ops.aten._efficient_attention_forward

@@ -122,7 +122,7 @@ class FrameSubsampler(Subsampler):
     def subsample(self, x: Tensor, frames: Layout) -> tuple[Tensor, Layout]:
         stride = 2 ** len(self.convolutions)
         rows = min(frames.rows, frames.rows // stride + frames.slots)
-        shorter = frames.resized(-(-frames.real_lengths // stride), rows, frames.longest)
+        shorter = frames.resized(-(-frames.real_lengths // stride), rows, min(rows, frames.longest))
         size = stride * shorter.spread_rows(1)
         places = stride * (shorter.bounds[frames.sequence] + frames.sequence) + frames.position
         places = torch.where(frames.real, places, size - 1)  # Filler goes where it is not valid.

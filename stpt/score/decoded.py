@@ -9,7 +9,7 @@ import numpy as np
 
 from stpt.config.description import MODEL
 from stpt.data.datadir import DataDir
-from stpt.files import read_json, write_json
+from stpt.files import digest, read_json, write_json
 from stpt.score import metrics
 from stpt.score.bootstrap import Resampler
 from stpt.score.pairs import match_by_id
@@ -17,7 +17,7 @@ from stpt.stage import STAMP, read_stamp
 
 log = logging.getLogger(__name__)
 
-SCORES, EXAMPLES = "scores.json", "examples.json"
+SCORES = "scores.json"
 _EXTREMES = 5
 
 
@@ -26,18 +26,31 @@ def decoded_sets(decoding: Path) -> list[Path]:
 
 
 def is_outdated(folder: Path) -> bool:
-    """Whether the experiment's model has changed since `folder` was decoded with it."""
-    stamp = folder.parents[1] / MODEL / STAMP
-    return stamp.exists() and read_json(stamp)["inputs"] != read_stamp(folder, stage=9)["model"]
+    """Whether the experiment's model or the set's audio has changed since `folder` was decoded."""
+    facts = read_stamp(folder, stage=9)
+    model, audio = folder.parents[1] / MODEL / STAMP, Path(facts["audio"], STAMP)
+    return (model.exists() and read_json(model)["inputs"] != facts["model"]) or (
+        audio.exists() and read_json(audio)["content"] != facts["audio_content"]
+    )
 
 
-def current_scores(root: Path, pattern: str = "*/*/[!.]*") -> list[dict[str, Any]]:
-    """Those of the decoded sets under `root` that match `pattern`."""
+def standing_scores(root: Path, pattern: str = "*/*/[!.]*") -> dict[Path, dict[str, Any]]:
+    """The `SCORES` of each decoded set under `root` that matches, unless an input has changed."""
+    found = {}
+    for path in sorted(root.glob(f"{pattern}/{SCORES}")):
+        stored = read_json(path)
+        reference = Path(stored["reference"])
+        is_edited = reference.exists() and digest(reference) != stored["reference_digest"]
+        if not (is_edited or is_outdated(path.parent)):
+            found[path.parent] = stored
+    return found
+
+
+def result_rows(standing: dict[Path, dict[str, Any]]) -> list[dict[str, Any]]:
     return [
-        {"experiment": path.parts[-4], "decoding": path.parts[-3], **row}
-        for path in sorted(root.absolute().glob(f"{pattern}/{SCORES}"))
-        if not is_outdated(path.parent)
-        for row in read_json(path)
+        {"experiment": folder.absolute().parts[-3], "decoding": folder.parts[-2], **row}
+        for folder, stored in standing.items()
+        for row in stored["scores"]
     ]
 
 
@@ -87,8 +100,9 @@ class DecodedSet:
             "utterances": len(statistics),
         }
         rows = [{"metric": m, "score": rest.pop(m), **common, **rest} for m, rest in scores.items()]
-        write_json(self.folder / EXAMPLES, self._extremes(resampler, statistics))
-        write_json(self.folder / SCORES, rows)
+        origin = {"reference": str(self.reference), "reference_digest": digest(self.reference)}
+        examples = self._extremes(resampler, statistics)
+        write_json(self.folder / SCORES, {**origin, "scores": rows, "examples": examples})
 
     def _extremes(self, resampler: Resampler, statistics: np.ndarray) -> dict[str, Any]:
         scores = np.array([resampler.score(counts, short=True) for counts in statistics])

@@ -35,14 +35,13 @@ def resegment(references: list[str], hypothesis: str, language: str | None = Non
 def read_resegmented(
     reference: Path, hypothesis: Path, plain: bool, segments: Path | None, language: str | None
 ) -> tuple[list[str], list[str]]:
-    """With `segments`, the hypotheses are `recording text` lines. Without, all is one talk, in
-    the order of the files."""
+    """With `segments`, the hypotheses are `recording text` lines. Without, they are one
+    talk's text, with no id."""
     if segments is None:
-        references, hypotheses = (
-            list(map(tidy, read_lines(path) if plain else read_table(path).values()))
-            for path in (reference, hypothesis)
+        references = list(
+            map(tidy, read_lines(reference) if plain else read_table(reference).values())
         )
-        return references, resegment(references, " ".join(hypotheses), language)
+        return references, resegment(references, tidy(" ".join(read_lines(hypothesis))), language)
     texts, outputs, places = map(read_table, (reference, hypothesis, segments))
     talks = defaultdict(list)
     for key, text in texts.items():

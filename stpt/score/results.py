@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from stpt.errors import UserError
-from stpt.files import read_json, write_json, write_lines
+from stpt.files import write_json, write_lines
 from stpt.recipes import ROOT
-from stpt.score.decoded import EXAMPLES, DecodedSet, current_scores, decoded_sets, is_outdated
+from stpt.score.decoded import DecodedSet, decoded_sets, is_outdated, result_rows, standing_scores
 from stpt.score.page import write_page
 from stpt.score.tables import escape, score_table, signatures, table
 from stpt.stage import NOTES, read_notes
@@ -26,7 +26,11 @@ def score_decodings(
     for decoding in decodings:
         folders = decoded_sets(decoding)
         if not (current := [folder for folder in folders if not is_outdated(folder)]):
-            cause = "was decoded with an older model" if folders else "holds no decoded set"
+            cause = (
+                "was decoded with an older model or other audio"
+                if folders
+                else "holds no decoded set"
+            )
             raise UserError(f"{decoding} {cause}; run stage 9 first")
         for folder in current:
             scored.append(DecodedSet(folder, data_root))
@@ -36,7 +40,8 @@ def score_decodings(
 
 def write_results(root: Path, data_root: Path, dump: Path | None) -> list[str]:
     """Reports every score under `root` that still stands. Returns their table."""
-    results = current_scores(root)
+    standing = standing_scores(root)
+    results = result_rows(standing)
     write_json(root / "results.json", results)
     environment, warnings = list(_environment()), list(_warnings(root))
     notes, scores = list(_notes(root, data_root, dump)), list(score_table(results))
@@ -55,11 +60,7 @@ def write_results(root: Path, data_root: Path, dump: Path | None) -> list[str]:
         ]
     write_lines(root / "RESULTS.md", lines)
 
-    examples = {
-        str(path.parent.relative_to(root)): read_json(path)
-        for path in sorted(root.glob(f"*/*/[!.]*/{EXAMPLES}"))
-        if not is_outdated(path.parent)
-    }
+    examples = {str(f.relative_to(root)): stored["examples"] for f, stored in standing.items()}
     sections = {"environment": environment, "warnings": warnings, "notes": notes}
     write_page(root, dump, results=results, examples=examples, **sections)
     return scores

@@ -70,9 +70,20 @@ def build_vocabulary(
     log.info("%s: %d subwords from %d sentences", output.path, len(pieces), len(sentences))
 
 
-def adopt_vocabulary(text_dir: Path, model: Path, lexicon_file: Path | None = None) -> None:
+def adopt_vocabulary(
+    text_dir: Path,
+    model: Path,
+    source_language: str,
+    languages: list[str],
+    lexicon_file: Path | None,
+) -> None:
     """Uses a model's own vocabulary, so that the model can be trained further."""
     vocabulary = Vocabulary.load(model)
+    if vocabulary.source_language != source_language or set(languages) - set(vocabulary.languages):
+        raise UserError(
+            f"{model} turns {vocabulary.source_language} speech into "
+            f"{', '.join(vocabulary.languages)} text; give those as --src_lang and --tgt_lang"
+        )
     entries = lexicon.read_lexicon(lexicon_file) if lexicon_file else {}
     output = Output(text_dir / VOCABULARY, vocabulary.digest, entries)
     if not output.is_current:

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import torch
@@ -20,6 +20,8 @@ from stpt.train.stopping import STOP_SIGNALS
 type Packs = list[tuple[str, Pack]]
 
 _VALID_SECONDS, _VALID_TOKENS = 120, 8192
+_MAX_SAMPLES = 1 << 24
+"""The extractor's first layer must stay under 2³¹ values."""
 
 
 class _Parcels(Dataset[Parcel[Packs] | UserError]):
@@ -45,7 +47,7 @@ def _unchanged(parcel: Any) -> Any:
 
 def _load(
     make: Callable[[int], Packs], numbers: Sequence[int], runtime: Runtime
-) -> Iterator[Packs]:
+) -> Generator[Packs]:
     loader = DataLoader(
         _Parcels(make),
         batch_size=None,
@@ -58,10 +60,14 @@ def _load(
         # A rank that was spawned would spawn its workers too, copying every index into each.
         multiprocessing_context="fork" if runtime.workers and sys.platform == "linux" else None,
     )
-    for parcel in loader:
-        if isinstance(parcel, UserError):
-            raise parcel
-        yield parcel.open(runtime.device)
+    parcels = iter(loader)
+    try:
+        for parcel in parcels:
+            if isinstance(parcel, UserError):
+                raise parcel
+            yield parcel.open(runtime.device)
+    finally:
+        del parcels  # This ends the workers, even while a traceback holds this frame.
 
 
 class UpdateFactory(AbsIterFactory):
@@ -73,9 +79,11 @@ class UpdateFactory(AbsIterFactory):
         """`fitted` gives the limit of a feed for which the runtime sets none."""
         for name, feed in self.feeds.items():
             self.limits[name] = self.runtime.pack_limit(feed) or fitted(feed)
+            if feed.maker.features and feed.maker.features.config.type == "waveform":
+                self.limits[name] = min(self.limits[name], _MAX_SAMPLES)
             feed.plan_packs(self.limits[name], self.share.world, fixed=self.runtime.compile)
 
-    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Packs]:
         """Every update from number `epoch` on. Subtasks finish their epochs at different times,
         so the stream has no epoch boundaries of its own."""
         return _load(self.packs, range(epoch, self.total), self.runtime)
@@ -102,7 +110,7 @@ class ValidationFactory(AbsIterFactory):
             for batch in feed.single_pass(runtime.pack_limit(feed) or _valid_limit(feed))
         ][share.rank :: share.world]
 
-    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Iterator[Packs]:
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Packs]:
         return _load(self.packs, range(len(self.batches)), self.runtime)
 
     def packs(self, number: int) -> Packs:

@@ -16,8 +16,6 @@ _USABLE_SHARE = 0.5
 """Of the memory left after the weights. The rest is for filler and for the backward pass."""
 _BYTES_PER_PARAMETER = 18
 """The weight, its bf16 copy, its gradient and Adam's two moments."""
-_MAX_SAMPLES = 1 << 24
-"""The extractor's first layer must stay under 2³¹ values."""
 
 
 def fit_pack_limit(model: Model, feed: Feed, runtime: Runtime, memory: int) -> float:
@@ -42,9 +40,7 @@ def fit_pack_limit(model: Model, feed: Feed, runtime: Runtime, memory: int) -> f
     model.train()
     per_item = saved_bytes(2) - saved_bytes(1)  # The difference leaves out copies of weights.
     free = memory - _BYTES_PER_PARAMETER * sum(p.numel() for p in model.parameters())
-    limit = feed.largest_size * max(1, _USABLE_SHARE * free / per_item)
-    is_waveform = feed.maker.features and feed.maker.features.config.type == "waveform"
-    return min(limit, _MAX_SAMPLES) if is_waveform else limit
+    return feed.largest_size * max(1, _USABLE_SHARE * free / per_item)
 
 
 def rehearse(model: Model, feed: Feed, runtime: Runtime, limit: float) -> None:

@@ -27,6 +27,9 @@ class FlatAdamW(torch.optim.AdamW):
             [self.weights], config.lr, config.betas, weight_decay=config.weight_decay, fused=True
         )
         self.clip = config.clip
+        # Made now, not at the first step, so that a rehearsal meets their memory.
+        moments = {name: torch.zeros_like(self.gradient) for name in ("exp_avg", "exp_avg_sq")}
+        self.state[self.weights] = {"step": self.gradient.new_zeros(()), **moments}
 
     def apply(self, lr: float) -> Tensor:
         """Steps, unless the gradient is not finite, and clears it. Returns its norm."""
@@ -43,8 +46,8 @@ class FlatAdamW(torch.optim.AdamW):
         return dict(self.state[self.weights])
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        device = self.weights.device
-        self.state[self.weights] = {key: t.to(device, copy=True) for key, t in tensors.items()}
+        for key, tensor in self.state[self.weights].items():
+            tensor.copy_(tensors[key])
 
 
 def learning_rate(config: OptimConfig, update: int, total_updates: int) -> float:

@@ -46,7 +46,7 @@ class Runtime:
         return cls(
             device=device,
             bf16=bf16,
-            compile=is_fused if config.compile is None else config.compile,
+            compile=is_fused and bf16 if config.compile is None else config.compile,
             pack_seconds=config.pack_seconds or (None if on_gpu else _CPU_PACK_SECONDS),
             pack_tokens=config.pack_tokens or (None if on_gpu else _CPU_PACK_TOKENS),
             workers=workers,

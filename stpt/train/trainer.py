@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -88,6 +89,7 @@ class PackedTrainer(Trainer):
                 run.save()
             run.saver.wait()
         finally:
+            updates.close()  # Its workers ignore the signal that would end them at exit.
             run.saver.close()
             if run.journal:
                 run.journal.close()
@@ -122,8 +124,9 @@ class PackedTrainer(Trainer):
         with (
             torch.compiler.set_stance("force_eager"),
             autocast(run.runtime.device, run.runtime.bf16),
+            closing(factory.build_iter(0)) as batches,
         ):
-            for (name, pack), *control in factory.build_iter(0):
+            for (name, pack), *control in batches:
                 with naming_pack(name, pack):
                     _, stats, count = run.model(**{name: pack})
                     meter.add(stats, count)

@@ -152,7 +152,7 @@ def test_mfa_trains_on_graphemes_and_two_jobs_share_a_home(shared, tmp_path, mon
     assert "train-000" in [note.id for note in read_notes(aligned.folder)]
     store = AlignmentStore(aligned.folder)
     spelt = [aligned.vocabulary.phonemes[p] for p in store.phonemes[1][store.words[1] == 0]]
-    assert "".join(spelt) == "▁" + items[1][1]["en"].split()[0].lower().strip(",.")
+    assert "".join(spelt) == "▁" + items[1][1]["en"].split()[0].lower().replace("'", "")
     assert not (tmp_path / "home/Documents").exists()
 
     with pytest.raises(UserError, match="does not know the lexicon's phones"):

@@ -57,7 +57,7 @@ def test_tables_as_people_save_them(tmp_path, content):
 
 
 def test_a_quote_that_never_closes_swallows_no_row(tmp_path):
-    (tmp_path / "t.csv").write_text('audio,text\na,"never closed\nb,plain\nc,five foot two"\n')
+    (tmp_path / "t.csv").write_text('audio,text\na,"never closed\nb,plain\n\nc,five foot two"\n')
     texts = [row["text"] for _, row in read_rows(tmp_path / "t.csv", "audio".__eq__)]
     assert texts == ['"never closed', "plain", 'five foot two"']
 
@@ -81,7 +81,10 @@ def test_what_a_csv_writer_saves_is_read_back(tmp_path_factory, cells, delimiter
         ("audio,text,sentence\ntalk.wav,a,b", "'text' or 'sentence' could be the transcript"),
         ("audio,text\ntalk.wav,a, b", "table.csv:2 has more cells"),
         ("audio,text\nnone.wav,a", "table.csv:2: .*none.wav does not exist"),
-        ("audio,start\ntalk.wav,soon", "table.csv:2: 'soon' is not a time"),
+        ("audio,start,finish\ntalk.wav,1,2", "columns of times are unclear"),
+        ("audio,start (ms),end (ms)\ntalk.wav,1,2", "columns of times are unclear"),
+        ("audio,English,German\rtalk.wav,a,b", "--column translation=NAME"),
+        ("audio,start,end\ntalk.wav,soon", "table.csv:2: 'soon' is not a time"),
         ("audio,start,end\ntalk.wav,2,1", "before its start"),
         ("audio,from_ms\ntalk.wav,0\ntalk.wav,900", "table.csv:3 has the same audio as line 2"),
         ("audio,text\n", "holds no utterances"),
@@ -111,7 +114,7 @@ def test_a_folder_with_text_and_subtitles_beside_the_audio(tmp_path):
         "ann/a.TXT": "\ufeffTwo\r\nlines",
         "ann/a.de.lab": "Zwei",
         "b.mp3": "",
-        "b.srt": "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>Hi</i>\r\nthere\r\n\r\n",
+        "b.en.srt": "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>Hi</i>\r\nthere\r\n\r\n",
         "c.flac": "",
         "c.vtt": "WEBVTT\n\nNOTE x\n\n00:01.000 --> 00:02.000 align:start\nA &amp; B\n\n"
         "next\n00:03.000 --> 00:04.000\n7\n",
@@ -170,3 +173,14 @@ def test_check_lists_every_problem_in_one_run(tmp_path):
     (tmp_path / "test/text").write_text("t zorblax cat\n")
     done = toy.stpt("data", "check", "test", cwd=tmp_path)
     assert done.returncode == 0 and "guessed for: zorblax\n" in done.stdout
+
+
+@pytest.mark.parametrize("sizes", [(300, 300, 300, 5, 5), (400, 5, 5, 5, 5)])
+def test_large_speakers_stay_in_training(tmp_path, sizes):
+    rows = [
+        f"a.wav,{s}{n:03d},{s}{n:03d}.5,s{s}" for s, size in enumerate(sizes) for n in range(size)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["audio,start,end,speaker", *rows]))
+    (tmp_path / "a.wav").touch()
+    prepare_own_corpus({"train": tmp_path / "t.csv"}, Reading(), tmp_path / "data")
+    assert len(DataDir(tmp_path / "data/train").ids) > 0.95 * sum(sizes)

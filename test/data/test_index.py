@@ -141,3 +141,14 @@ def test_text_for_an_unknown_id_is_refused(tmp_path):
     (tmp_path / "text").write_text("c three\n")
     with pytest.raises(UserError, match="c not found in"):
         DataDir(tmp_path).column(tmp_path / "text")
+
+
+def test_the_content_follows_the_sound_and_not_its_place(tmp_path, second):
+    def content(path, segments="a r 0 0.5\nb r 0.5 0.9\n", shards=1):
+        return index(tmp_path, f"r {path}\n", segments, shards).stamp["content"]
+
+    first, moved = content(second), second.rename(tmp_path / "moved.wav")
+    assert content(moved, shards=2) == first
+    assert content(moved, "a r 0.1 0.6\nb r 0.5 0.9\n") != first
+    soundfile.write(second, np.resize(SPEECH, RATE) / 2, RATE)
+    assert content(second) != first

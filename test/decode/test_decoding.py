@@ -74,6 +74,10 @@ def test_every_utterance_of_a_test_set_gets_a_line_and_a_score(trained, tmp_path
     page = (tmp_path / "exp/report.html").read_text()
     assert "&lt;script&gt;" in page and "<script" not in page and "http://" not in page
 
+    (data / "text.de").write_text("test-000 corrected\n")
+    assert toy.stpt("report", "exp", cwd=tmp_path).returncode == 0
+    assert json.loads((tmp_path / "exp/results.json").read_text()) == []
+
     (experiment / "model/stamp.json").write_text('{"inputs": "trained further"}')
     toy.assert_refused(toy.stpt("report", "exp", experiment / "beam", cwd=tmp_path), "older model")
 

@@ -93,6 +93,11 @@ def test_attention_dropout_acts_without_bias(device, dtype, causal):
     )
     assert (draws[0] - plain).abs().mean() > 0.05 > (draws.mean(0) - plain).abs().mean()
 
+    # The output is linear in v, so this holds only if both passes drop the same weights.
+    output = attention.attend(q, k, v.requires_grad_(), layout, layout, causal, 0.3)
+    (gradient,) = torch.autograd.grad(output, v, output)
+    assert (v * gradient).sum().item() == pytest.approx(output.square().sum().item(), rel=0.03)
+
 
 def test_dropout_follows_the_seed_and_keeps_the_mean():
     ones = torch.ones(501, 199)

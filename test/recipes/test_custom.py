@@ -43,7 +43,6 @@ def test_the_tutorial(shared, tmp_path):
     done = subprocess.run(["bash", "-ec", "\n".join(commands)], **options, text=True)
     assert done.returncode == 0, done.stderr
     cues = [cue.plaintext for cue in pysubs2.load(tmp_path / "talk.srt")]
-    print(done.stdout, len(cues), Levenshtein.distance(cues, spoken))
     assert Levenshtein.distance(cues, spoken) < 0.5 * len(spoken)
     assert "<audio" in (tmp_path / "digits/exp/report.html").read_text()
 

@@ -10,7 +10,7 @@ SIZES = "--train 10 --dev 2 --test 3 --unlabelled 2 --text_only 200"
 
 @pytest.fixture
 def recipe(tmp_path):
-    options = ["--local_data_opts", SIZES, "--inference_args", "--max_tokens 8"]
+    options = ["--local_data_opts", SIZES, "--inference_args", "--max_tokens 8", "--nproc", 1]
     return Recipe(
         "mini/stpt1", tmp_path / "a recipe", *options, *short("text", "pretrain", "finetune")
     )

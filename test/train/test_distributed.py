@@ -17,7 +17,7 @@ import toy
 import yaml
 from slurm_cluster import wait_until
 
-from stpt.errors import UserError
+from stpt.errors import Interrupted, UserError
 from stpt.models.stpt import Stpt
 from stpt.train import checkpoint, launch
 from stpt.train.experiment import Experiment
@@ -171,6 +171,24 @@ def test_a_dead_rank_ends_the_run_which_resumes_on_one_process(prepared, tmp_pat
     length = checkpoint.read_progress(spec.folder).update + 2
     launch.train(toy.spec(prepared, spec.folder, overrides=f"max_updates={length}"))
     assert checkpoint.read_progress(spec.folder).update == length
+
+
+def test_two_ranks_with_loader_workers_save_and_stop_on_a_signal(prepared, tmp_path, forking):
+    spec = toy.spec(
+        prepared,
+        tmp_path,
+        overrides="max_updates=100000 valid_every=100000 runtime.log_every=1 runtime.workers=1",
+    )
+    run = forking.Process(target=toy.train_in_two_processes, args=(spec,))
+    run.start()
+    try:
+        wait_until(lambda: read_history(tmp_path))
+        run.terminate()
+        run.join(60)
+        assert run.exitcode == Interrupted.STATUS
+    finally:
+        run.kill()
+    assert checkpoint.read_progress(tmp_path).update == read_history(tmp_path)[-1]["update"]
 
 
 def test_running_out_of_memory_names_the_batch(prepared, tmp_path, monkeypatch):

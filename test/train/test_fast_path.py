@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from stpt.data.feed import Share
 from stpt.data.parcel import Parcel
 from stpt.nn import attention
-from stpt.nn.packed import Block
+from stpt.nn.packed import Block, Layout
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 from stpt.train.history import read_history
@@ -146,10 +146,19 @@ class Recorder(TorchDispatchMode):
 @each_run
 def test_the_device_path_reads_nothing_back(prepared, tmp_path, run):
     """Meta tensors have no values, so any read fails; and they take the GPU's branches."""
-    stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true", "meta", dropout=True)
+    settings = "runtime.compile=true model.attention_dropout=0"  # It has no autocast to bf16.
+    stepper = Stepper(prepared, tmp_path, run, settings, "meta", dropout=True)
     with Recorder() as recorder:
         stepper.accumulate(stepper.packs(0))
     assert {"_efficient_attention_forward", "_efficient_attention_backward"} <= recorder.names
+
+
+def test_bf16_attention_with_dropout_reaches_the_flash_kernel():
+    layout = Parcel(Layout.of([5, 3])).open(torch.device("meta"))
+    q = torch.empty(8, 2, 64, dtype=torch.bfloat16, device="meta", requires_grad=True)
+    with Recorder() as recorder:
+        attention.attend(q, q, q, layout, layout, True, 0.1).sum().backward()
+    assert {"_flash_attention_forward", "_flash_attention_backward"} <= recorder.names
 
 
 def test_kernels_that_fail_are_not_used(monkeypatch, caplog):
@@ -168,6 +177,7 @@ def test_packs_are_fitted_to_memory_and_rehearsed(prepared, tmp_path, run):
     stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true")
     for name, feed in stepper.factory.feeds.items():
         rehearse(stepper.model, feed, stepper.runtime, stepper.factory.limits[name])
+        assert feed.most_copies(1e9) > 1 or name == "s2p"
         feed.shape = None
         small, large = (fit_pack_limit(stepper.model, feed, stepper.runtime, n) for n in (2e7, 4e7))
         assert large / small == pytest.approx(2, rel=0.1)
@@ -180,7 +190,9 @@ def test_packs_are_fitted_to_memory_and_rehearsed(prepared, tmp_path, run):
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 5e-3), ("auto", 0.08)])
 def test_the_gpu_gives_the_plain_update(prepared, tmp_path, run, precision, tolerance):
     torch._dynamo.reset()
-    fast = Stepper(prepared, tmp_path, run, f"runtime.precision={precision}", "cuda")
+    fast = Stepper(
+        prepared, tmp_path, run, f"runtime.precision={precision} runtime.compile=true", "cuda"
+    )
     fast.runtime.accelerate(fast.model)
     assert_same_update(fast, Stepper(prepared, tmp_path, run), tolerance)
 

@@ -25,7 +25,7 @@ from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
 
 _BEAM, _TOKENS_PER_SECOND, _GFLOP_PER_AUDIO_SECOND = 5, 4.5, 1.5
-_PEER_BATCH_SECONDS = {"cpu": (50, 150), "cuda": (250, 1000, 4000)}
+_PEER_BATCH_SECONDS = {"cpu": (50, 150, 450), "cuda": (250, 1000, 4000)}
 
 
 def measure(device: torch.device, peers: bool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What every measurement needs from the machine."""
 
+import logging
 import platform
 import resource
 import time
@@ -14,10 +15,15 @@ from stpt.device import has_bf16
 from stpt.process import tune_process
 
 
+def _prepare_process() -> None:
+    tune_process()
+    logging.disable(logging.WARNING)  # ESPnet's search would be slowed by its own warnings.
+
+
 def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
     """Runs in a new process, so that peak memory is its own. Peers get stpt's tuning too."""
     tune_process()
-    with ProcessPoolExecutor(1, get_context("spawn"), tune_process) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), _prepare_process) as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -57,5 +57,5 @@ def _s2t(root: Path, scale: float) -> tuple[dict[str, Any], dict[str, Any]]:
 WORKLOADS = {
     "stpt": Workload(_stpt, 1 / 16, 58, {"cpu": (15, 45), "cuda": (100, 200, 400, 700)}),
     "stemm": Workload(_stemm, 1 / 25, 50, {"cpu": (10, 25), "cuda": (125, 250, 500, 1000)}),
-    "s2t": Workload(_s2t, 1 / 32, 3.3, {"cpu": (25, 50, 100), "cuda": (400, 800, 1600, 3200)}),
+    "s2t": Workload(_s2t, 1 / 32, 3.3, {"cpu": (12, 25, 50), "cuda": (400, 800, 1600, 3200)}),
 }

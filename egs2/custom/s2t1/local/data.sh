@@ -4,7 +4,8 @@ set -euo pipefail
 . "$STPT_ROOT/utils/corpora.sh"
 
 stpt corpus own "${manifest:?}" ${valid_manifest:+--dev "$valid_manifest"} \
-    ${test_manifest:+--test "$test_manifest"} --src_lang "${src_lang:?}" --tgt_lang "${tgt_lang:?}" "$@"
+    ${test_manifest:+--test "$test_manifest"} ${audio_root:+--audio_root "$audio_root"} \
+    --src_lang "${src_lang:?}" --tgt_lang "${tgt_lang:?}" "$@"
 stpt data check data/train data/dev data/test --src_lang "$src_lang"
 
 if [[ -n ${unlabelled_audio:-} ]]; then
