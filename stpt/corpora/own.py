@@ -138,7 +138,7 @@ def _utterance(row: dict[str, str], roots: tuple[Path, Path], language: str | No
     if "translation" in row:
         if language is None:
             raise UserError(
-                "the language of the translations is unknown; give a --tgt_lang other than --src_lang"
+                "translations need a --tgt_lang that differs from --src_lang; give both"
             )
         utterance.translations[language] = row["translation"]
     if row.get("start") or row.get("end"):

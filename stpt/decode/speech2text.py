@@ -143,7 +143,7 @@ class Speech2Text:
         if (seconds := file.frames / file.samplerate) <= self.search.config.segment_seconds:
             return self._in_memory(read_span(file, 0, file.frames)), False
         # Pieces are read back from a copy: seeking in compressed audio is slow and inexact.
-        copy = stack.enter_context(tempfile.TemporaryFile(prefix="stpt-"))
+        copy = stack.enter_context(tempfile.TemporaryFile(prefix="stpt-"))  # noqa: SIM115
 
         def copied_blocks() -> Iterator[np.ndarray]:
             for block in stream_file(file):

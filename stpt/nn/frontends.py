@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from stpt.config.model import FbankConfig, WaveformConfig
 from stpt.data.fbank import BINS
+from stpt.nn.convolution import convolve
 from stpt.nn.packed import Block, Filterbanks, Layout, Waveforms
 
 _NORM_EPSILON = 1e-5
@@ -37,22 +38,6 @@ class Geometry:
 
     def frames(self, steps: np.ndarray) -> np.ndarray:
         return (np.maximum(steps, self.field) - self.field) // self.hop + 1
-
-
-def convolve(
-    x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0, groups: int = 1
-) -> Tensor:
-    """A convolution over [time, channels]."""
-    if x.device.type == "cpu" and groups == 1:
-        # One matrix product over overlapping windows: two to three times as fast as oneDNN.
-        _, channels, kernel = weight.shape
-        x = F.pad(x, (0, 0, padding, padding)) if padding else x
-        windows = x.flatten().unfold(0, kernel * channels, stride * channels)
-        return F.linear(windows.contiguous(), weight.transpose(1, 2).flatten(1), bias)
-    # As a channels-last image, it needs no transpose.
-    image = x[None, None].permute(0, 3, 1, 2)
-    output = F.conv2d(image, weight[:, :, None], bias, (1, stride), (0, padding), groups=groups)
-    return output.permute(0, 2, 3, 1).flatten(0, 2)
 
 
 class WaveformExtractor(Block):

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stpt.config.model import FbankConfig, LayerConfig, SpeechEncoderConfig
+from stpt.nn.convolution import convolve
 from stpt.nn.dropout import dropout, scale_gradient
 from stpt.nn.embedding import sinusoids
-from stpt.nn.frontends import FbankFrontend, WaveformExtractor, convolve
+from stpt.nn.frontends import FbankFrontend, WaveformExtractor
 from stpt.nn.packed import Block, Layout, Masks, Speech
 from stpt.nn.transformer import Stack
 

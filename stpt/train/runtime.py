@@ -16,7 +16,8 @@ from stpt.errors import UserError
 from stpt.nn.attention import vet_fused_attention
 from stpt.nn.packed import Block
 
-_CPU_PACK_SECONDS = 120
+_CPU_PACK_SECONDS = {"fbank": 120, "waveform": 20}
+"""A waveform's activations are far larger, and more of them would only cost memory."""
 _CPU_PACK_TOKENS = 4096
 _MAX_WORKERS = 8
 _VARIANTS_OF_A_BLOCK = 64
@@ -47,7 +48,7 @@ class Runtime:
             device=device,
             bf16=bf16,
             compile=is_fused and bf16 if config.compile is None else config.compile,
-            pack_seconds=config.pack_seconds or (None if on_gpu else _CPU_PACK_SECONDS),
+            pack_seconds=config.pack_seconds,
             pack_tokens=config.pack_tokens or (None if on_gpu else _CPU_PACK_TOKENS),
             workers=workers,
             threads=config.threads or max(1, min(torch.get_num_threads(), cores - workers)),
@@ -56,7 +57,11 @@ class Runtime:
     def pack_limit(self, feed: Feed) -> float | None:
         """In the feed's own unit. None: as much as the GPU's memory allows."""
         if isinstance(feed.maker.settings, SpeechSubtask):
-            return self.pack_seconds and self.pack_seconds * RATE
+            assert feed.maker.features is not None
+            on_cpu = (
+                self.device.type == "cpu" and _CPU_PACK_SECONDS[feed.maker.features.config.type]
+            )
+            return RATE * (self.pack_seconds or on_cpu) or None
         return self.pack_tokens
 
     def accelerate(self, model: nn.Module) -> None:

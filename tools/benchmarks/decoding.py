@@ -147,5 +147,7 @@ def _time_peer(name: str, index: SpeechIndex, device: torch.device) -> dict[str,
         except torch.OutOfMemoryError:
             break
         results.append((seconds.sum() / (now(device) - started), size, peak_memory(device)))
+        if results[-1] != max(results):
+            break  # Past the best size.
     keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
     return dict(zip(keys, max(results), strict=True))

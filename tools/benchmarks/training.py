@@ -100,6 +100,8 @@ def _time_peer(
             break
         speed = audio / (now(device) - started)
         results.append((speed, size, peak_memory(device)))
+        if results[-1] != max(results):
+            break  # Past the best size.
     keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
     return dict(zip(keys, max(results), strict=True))
 
