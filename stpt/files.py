@@ -20,12 +20,15 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """Lines of a UTF-8 file, plain or gzip. Only a line feed ends a line."""
+    """Lines of a UTF-8 file, plain or gzip. Only a line feed ends a line, if the file has any."""
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
-            for line in file:
-                yield line.rstrip("\r\n")
+            for number, line in enumerate(file):
+                if number == 0 and line.endswith("\r"):  # The file has no line feed at all.
+                    yield from line[:-1].split("\r")
+                else:
+                    yield line.rstrip("\r\n")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (EOFError, gzip.BadGzipFile):

@@ -23,6 +23,7 @@ def test_a_control_character_does_not_split_a_sentence(tmp_path, control):
     "saved",
     [
         "é1 café au lait\r\nb \r\n",
+        "é1 café au lait\rb\r",
         "\ufeffé1 café au lait\nb",
         unicodedata.normalize("NFD", "é1 café au lait\nb\n"),
         "\n  é1\tcafé  au\u00a0lait \n\nb\n\n",

@@ -46,7 +46,7 @@ class Section(BaseModel):
             message = problem["msg"].removeprefix("Value error, ")
             if problem["type"] not in ("value_error", "missing"):
                 message += f", not {problem['input']!r}"
-            key = ".".join(map(str, problem["loc"]))
+            key = ".".join(part for part in map(str, problem["loc"]) if "[" not in part)
             raise UserError(": ".join(filter(None, [origin, key, message]))) from None
 
 

@@ -142,7 +142,7 @@ def _utterance(row: dict[str, str], roots: tuple[Path, Path], language: str | No
             )
         utterance.translations[language] = row["translation"]
     if row.get("start") or row.get("end"):
-        start = _seconds(row.get("start") or "0")
+        start = _seconds(row.get("start", "0"))
         end = _seconds(row["end"]) if row.get("end") else None
         end = start + _seconds(row["duration"]) if end is None and row.get("duration") else end
         if end is not None and end < start:

@@ -30,7 +30,8 @@ def read_rows(path: Path, is_key_column: Callable[[str], bool]) -> Rows:
     lines = list(read_lines(path))
     if len(lines) == 1:  # Excel's "CSV (Macintosh)" ends lines with a carriage return alone.
         lines = lines[0].split("\r")
-    if next(filter(None, map(str.strip, lines)), "").startswith("{"):
+    first = next(filter(None, map(str.strip, lines)), "")
+    if path.suffix.lower() in (".json", ".jsonl") or first.startswith("{"):
         return _json_rows(path, lines)
     for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
         splits = [(_split([line], each) or line.split(each), each) for each in _DELIMITERS]

@@ -76,9 +76,11 @@ def read_span(file: soundfile.SoundFile, start: int, frames: int) -> np.ndarray:
 
 
 def stream_file(file: soundfile.SoundFile) -> Iterator[np.ndarray]:
-    """The whole file, in blocks, so that its length costs no memory."""
+    """The whole file, in blocks, so that its length costs no memory. It cannot be read again."""
     resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
-    for block in file.blocks(_BLOCK_SECONDS * file.samplerate, dtype="float32"):
+    # Or soundfile would seek after each read, which costs an MP3 file a frame.
+    file.seekable = lambda: False
+    while len(block := file.read(_BLOCK_SECONDS * file.samplerate, dtype="float32")):
         yield resampler.resample_chunk(conform(block, RATE))
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 

@@ -13,7 +13,9 @@ _FRAME = round(FRAME_SECONDS * RATE)
 _MAX_GAIN = 4
 _SETTLING_FRAMES = 30
 _QUIET_PEAK = 0.02
-_DEAD_AIR = 0.003
+_DEAD_AIR = 0.0003
+_PAUSE_LEVEL = 0.01
+"""Like `_DEAD_AIR`, a share of the peak nearby."""
 
 
 def is_silent(samples: np.ndarray) -> bool:
@@ -41,7 +43,10 @@ def find_speech(blocks: Iterable[np.ndarray]) -> np.ndarray:
         frames = (samples[:whole] * gain).astype(np.int16).reshape(-1, _FRAME)
         for frame in () if flags else frames[:_SETTLING_FRAMES]:
             detector.is_speech(frame.tobytes())  # It takes any sound's first moments for speech.
-        flags.extend(detector.is_speech(frame.tobytes()) for frame in frames)
+        voiced = np.array([detector.is_speech(frame.tobytes()) for frame in frames], bool)
+        # It also holds on well into a pause, and would bridge short ones.
+        peaks = frames.max(axis=1, initial=0)
+        flags.extend((voiced & (peaks > _PAUSE_LEVEL * peaks.max(initial=0))).tobytes())
         left = samples[whole:]
     edges = np.flatnonzero(np.diff(np.frombuffer(flags, bool), prepend=False, append=False))
     return edges.reshape(-1, 2) * FRAME_SECONDS

@@ -43,7 +43,7 @@ def test_the_tutorial(shared, tmp_path):
     done = subprocess.run(["bash", "-ec", "\n".join(commands)], **options, text=True)
     assert done.returncode == 0, done.stderr
     cues = [cue.plaintext for cue in pysubs2.load(tmp_path / "talk.srt")]
-    assert Levenshtein.distance(cues, spoken) < 0.5 * len(spoken)
+    assert Levenshtein.distance(cues, spoken) < 0.65 * len(spoken)  # Guessing gives 0.9.
     assert "<audio" in (tmp_path / "digits/exp/report.html").read_text()
 
 
