@@ -60,6 +60,7 @@ def _load(
         # A rank that was spawned would spawn its workers too, copying every index into each.
         multiprocessing_context="fork" if runtime.workers and sys.platform == "linux" else None,
     )
+    # Callers must close this generator: a worker that is left running would block the exit.
     parcels = iter(loader)
     try:
         for parcel in parcels:

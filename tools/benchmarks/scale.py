@@ -83,4 +83,5 @@ def _first_batch(spec: RunSpec, update: int) -> dict[str, float]:
     (worker,) = multiprocessing.active_children()
     lines = Path(f"/proc/{worker.pid}/smaps_rollup").read_text().splitlines()
     private = sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty"))
+    updates.close()
     return {"seconds_to_first_batch": seconds, "private_gb_of_a_worker": private * 1024 / 1e9}
