@@ -63,7 +63,7 @@ def _curves(history: list[dict[str, Any]]) -> str | None:
             axes.locator_params(nbins=4)
             axes.spines[["top", "right"]].set_visible(False)
             axes.legend(frameon=False)
-        figure.savefig(image := io.BytesIO(), format="svg")
+        figure.savefig(image := io.BytesIO(), format="svg", bbox_inches="tight")
     return _data_url("image/svg+xml", image)
 
 
