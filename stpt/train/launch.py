@@ -104,7 +104,7 @@ def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
     tune_process()
     configure_logging(quiet=environment["RANK"] != "0")
     threading.Thread(target=_end_with_launcher, daemon=True).start()
-    with reporting_errors(), noting_stop_requests():
+    with reporting_errors(), noting_stop_requests(then_ignore=True):
         try:
             _run_rank(spec, gpu)
         except Interrupted:
@@ -154,7 +154,9 @@ def _run_ranks(spec: RunSpec, gpu: bool, count: int, node: int, nodes: int) -> N
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[None]:
-    resource_tracker.ensure_running()  # Starting it would lift the block.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    # Slurm signals this helper too, so it inherits the block; starting it lifts SIGTERM's.
+    resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield

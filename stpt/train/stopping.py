@@ -19,8 +19,11 @@ def stop_requested() -> bool:
 
 
 @contextmanager
-def noting_stop_requests() -> Iterator[None]:
-    """A request that comes before the first update, or while signals were blocked, is kept."""
+def noting_stop_requests(then_ignore: bool = False) -> Iterator[None]:
+    """A request that comes before the first update, or while signals were blocked, is kept.
+
+    A rank is asked by Slurm and by its launcher, so it must `then_ignore` the later request.
+    """
     before = {n: signal.signal(n, lambda number, _: _received.append(number)) for n in STOP_SIGNALS}
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     try:
@@ -28,7 +31,7 @@ def noting_stop_requests() -> Iterator[None]:
     finally:
         _received.clear()
         for number, handler in before.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_IGN if then_ignore else handler)
 
 
 def requeue() -> None:

@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import toy
@@ -76,7 +77,7 @@ def test_ctrl_c_cancels_the_job(cluster, tmp_path):
 def test_a_chain_trains_on_two_nodes_and_survives_pre_emption(cluster, tmp_path):
     options = ["--local_data_opts", SIZES, "--inference_args", "max_tokens=8", "--nj", 2]
     options += ["--text_config", "", "--finetune_config", "", "--nproc", 1, "--num_nodes", 2]
-    options += short("pretrain", settings="max_updates=40 valid_every=40 runtime.log_every=1")
+    options += short("pretrain", settings="max_updates=80 valid_every=80 runtime.log_every=1")
     recipe = Recipe("mini/stpt1", tmp_path, *options, **cluster.environment)
     recipe.run("--stop_stage", 2)
     queued = recipe.run("--stage", 3, "--chain", "true").stdout
@@ -87,13 +88,15 @@ def test_a_chain_trains_on_two_nodes_and_survives_pre_emption(cluster, tmp_path)
     assert "NodeList=n[1-2]" in cluster("scontrol", "show", "job", job)
     cluster("scancel", "--signal=USR1", job)
     wait_until(lambda: job in cluster.jobs("--states=PENDING"))
+    time.sleep(5)  # Slurm revokes the credential of a job that restarts in the second it ended.
     cluster("scontrol", "update", f"JobId={job}", "StartTime=now")  # Or it waits two minutes.
     wait_until(lambda: not cluster.jobs(), 400)
 
     log = (experiment / "train.log").read_text()
-    assert "2 × (cpu" in log and re.search(r"resuming at update [1-3]?\d\n", log)
+    assert "Traceback" not in log
+    assert "2 × (cpu" in log and re.search(r"resuming at update [1-7]?\d\n", log)
     updates = [
         record["update"] for record in read_history(experiment) if record["phase"] == "train"
     ]
-    assert updates == list(range(1, 41))
+    assert updates == list(range(1, 81))
     assert recipe.results()[0]["utterances"] == 3 and (tmp_path / "exp/packed/model.json").exists()
