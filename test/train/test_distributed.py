@@ -116,7 +116,7 @@ def test_two_processes_give_one_processs_gradients(prepared, in_subwords, tmp_pa
 
 
 def test_killed_at_twenty_moments_a_run_ends_as_if_it_never_was(prepared, tmp_path, forking):
-    settings = "max_updates=90 valid_every=7 average.count=3 model.shared_layerdrop=0.2"
+    settings = "max_updates=250 valid_every=7 average.count=3 model.shared_layerdrop=0.2"
     often = f"{settings} runtime.save_minutes=1e-9 runtime.log_every=1"
     whole, killed = (
         toy.spec(prepared, tmp_path / n, overrides=o)
