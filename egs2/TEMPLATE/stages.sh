@@ -68,6 +68,7 @@ lm_config=         # stage 8; stage 9 then decodes both with and without the lan
 lm_args=           # overrides for stage 8
 inference_config=  # stage 9
 inference_args=    # overrides for stage 9
+seed=              # of every training stage, if not its configuration's
 init_model=        # a model for the first training stage to start from
 init_vocabulary=false # stage 3 takes the vocabulary of --init_model
 normalise_wer=true # ignore letter case and punctuation in WER
@@ -204,7 +205,7 @@ training() {
         folder+=${tag:+_$tag}
     fi
     begin "$number" "training $folder; see its train.log" || return 0
-    local command=(stpt train "$folder" --config "${!config}" "--set=${!overrides}"
+    local command=(stpt train "$folder" --config "${!config}" "--set=${!overrides} ${seed:+seed=$seed}"
         --audio "$audio" --text "$text_dir" --train "${train[@]}" --valid "${valid[@]}"
         --unlabelled "${unlabelled[@]}" --text_only "${text_only[@]}" --init "${starts[@]}"
         --ngpu "$ngpu" --nproc "$nproc" --num_nodes "$num_nodes" "$@")

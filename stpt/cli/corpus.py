@@ -46,6 +46,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("subsets", nargs="+", help="such as dev-clean, or Libri-light's train-10h")
     _add_output(parser)
 
+    parser = command(corpora, "multi30k", multi30k)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("--lang", nargs="+", default=["en", "de"])
+    _add_output(parser)
+
     parser = command(corpora, "own", own)
     parser.add_argument("train", type=Path, help="a table or a folder, as for `stpt data import`")
     parser.add_argument("--dev", type=Path)
@@ -112,6 +117,13 @@ def librispeech(args: Args) -> None:
 
     for subset in dict.fromkeys(args.subsets):
         prepare_librispeech(args.root, subset, args.out)
+
+
+def multi30k(args: Args) -> None:
+    """Multi30k, which is text only."""
+    from stpt.corpora.multi30k import prepare_multi30k
+
+    prepare_multi30k(args.root, list(dict.fromkeys(args.lang)), args.out)
 
 
 def own(args: Args) -> None:

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from stpt.config.base import Section
+from stpt.config.base import Rate, Section
 
 
 class DecodeConfig(Section):
@@ -15,6 +15,8 @@ class DecodeConfig(Section):
     min_tokens_per_second: NonNegativeFloat = 0.0
     lm_weight: NonNegativeFloat = 0.3
     """The weight of the language model, if there is one, in shallow fusion."""
+    ctc_weight: Rate = 0.3
+    """The share of each token's score that comes from CTC, if the model was trained with it."""
     segment_seconds: float = Field(20.0, ge=1, le=300)
     """`Speech2Text` cuts a longer recording into pieces no longer than this."""
     pause_seconds: PositiveFloat = 0.3

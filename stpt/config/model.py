@@ -22,6 +22,10 @@ class LayerConfig(Section):
     attention_dropout: Rate = 0.1
     activation_dropout: Rate = 0.0
 
+    @property
+    def has_dropout(self) -> bool:
+        return bool(self.dropout or self.attention_dropout or self.activation_dropout)
+
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
         if self.width % self.heads or self.width % 2:
@@ -82,6 +86,8 @@ class TextModelConfig(LayerConfig):
     embedding_norm: bool = False
     tie_embeddings: bool = False
     """One matrix for the decoder's input and output."""
+    ctc_head: bool = False
+    """Training sets this, according to whether a subtask has `ctc`."""
 
     @property
     def speech_width(self) -> int:

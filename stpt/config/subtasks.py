@@ -16,16 +16,28 @@ class Subtask(Section):
         """An item trains this subtask only if it has all of these."""
         return frozenset(self._needs)
 
+    @property
+    def uses(self) -> frozenset[str]:
+        """Also loaded, for the items that have them."""
+        return frozenset(self._uses)
+
     _needs: ClassVar[tuple[str, ...]] = ()
-    uses: ClassVar[frozenset[str]] = frozenset()
-    """Also loaded, for the items that have them."""
+    _uses: ClassVar[tuple[str, ...]] = ()
 
 
-class TextSubtask(Subtask):
+class Decoded(Subtask):
+    """A subtask that trains the decoder."""
+
+    label_smoothing: Rate = 0.0
+    rdrop: NonNegativeFloat = 0.0
+    """R-Drop: each pack is run twice, and this weighs the symmetric KL divergence between the two
+    predictions, which differ by their dropout."""
+
+
+class TextSubtask(Decoded):
     tokens: PositiveInt
     """Input tokens in one update, over all GPUs."""
     corpora: Literal["all", "text_only", "labelled"] = "all"
-    label_smoothing: Rate = 0.0
 
 
 class Lm(TextSubtask):
@@ -96,17 +108,26 @@ class S2p(SpeechSubtask):
         return frozenset({"speech", "source" if self.loss == "ctc" else "alignment"})
 
 
-class S2t(SpeechSubtask):
+class S2t(Decoded, SpeechSubtask):
     """Speech to target subwords."""
 
     _needs = ("speech", "target")
-    label_smoothing: Rate = 0.0
+    ctc: Rate = 0.0
+    """The share of the loss that is CTC of the target, from the encoder's output."""
+    shuffle_words: Fraction = 0.0
+    """For recognition: the chance that an aligned utterance has its words put in random order,
+    in the audio and the target alike. It stops the decoder from learning a small corpus by heart."""
+
+    @property
+    def uses(self) -> frozenset[str]:
+        return super().uses | ({"alignment"} if self.shuffle_words else set())
 
 
 class Paired(S2t):
     """STPT's fine-tuning: the speech and its transcript are both decoded."""
 
-    uses = frozenset({"source"})
+    _uses = ("source",)
+    shuffle_words: Literal[0] = 0
     max_seconds: PositiveFloat = 50.0
     time_mask: Fraction = 0.65
     channel_mask: Fraction = 0.5
@@ -121,7 +142,8 @@ class Paired(S2t):
 class Mixup(S2t):
     """STEMM: the speech, and a word-by-word mixture of speech and transcript, are both decoded."""
 
-    uses = frozenset({"source", "alignment"})
+    _uses = ("source", "alignment")
+    shuffle_words: Literal[0] = 0
     min_seconds: NonNegativeFloat = 0.0625
     max_seconds: PositiveFloat = 30.0
     label_smoothing: Rate = 0.1

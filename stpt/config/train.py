@@ -9,16 +9,18 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from stpt.config.base import Rate, Section
 from stpt.config.description import Description, find_model
 from stpt.config.model import FbankConfig, LmConfig, ModelConfig
-from stpt.config.subtasks import SpeechSubtask, Subtasks
+from stpt.config.subtasks import Decoded, S2t, SpeechSubtask, Subtasks
 
 SUBTASKS_OF = {
-    "stpt": ("t2t", "ssl", "s2p", "s2t", "paired"),
+    "stpt": ("t2t", "ssl", "s2p", "s2t", "paired", "mixup"),
     "stemm": ("t2t", "s2t", "mixup"),
     "s2t": ("s2t",),
     "lm": ("lm",),
@@ -68,9 +70,9 @@ class RuntimeConfig(Section):
 
 
 class TrainConfig(Section):
+    subtasks: Subtasks
     model: ModelConfig
     """An architecture, or the name of a model whose architecture to take."""
-    subtasks: Subtasks
     denominator: Literal["shared", "per_subtask"] = "shared"
     """Divide the summed losses by the sum of all counts, or each by its own."""
     language_alpha: NonNegativeFloat = 1.0
@@ -101,6 +103,13 @@ class TrainConfig(Section):
             return values | {"model": Description.read(find_model(Path(name))).model}
         return values
 
+    @field_validator("model")
+    @classmethod
+    def _add_ctc_head(cls, model: ModelConfig, info: ValidationInfo) -> ModelConfig:
+        subtasks = info.data.get("subtasks", Subtasks()).active.values()
+        has_ctc = any(isinstance(subtask, S2t) and subtask.ctc for subtask in subtasks)
+        return model.model_copy(update={"ctc_head": has_ctc})
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.max_updates is None and self.max_epochs is None:
@@ -111,6 +120,8 @@ class TrainConfig(Section):
         if self.wav2vec and self.model.method not in ("stpt", "stemm"):
             raise ValueError(f"wav2vec: the {self.model.method} model has no such encoder")
         for name, subtask in self.subtasks.active.items():
+            if isinstance(subtask, Decoded) and subtask.rdrop and not self.model.has_dropout:
+                raise ValueError(f"subtasks.{name}.rdrop does nothing unless model.dropout is set")
             if not isinstance(subtask, SpeechSubtask) or isinstance(self.model, LmConfig):
                 continue
             if subtask.specaugment and not isinstance(self.model.frontend, FbankConfig):

@@ -23,6 +23,8 @@ VOICES = ("ljspeech", "john")
 MAX_SENTENCES = 200_000
 """Beyond this, drawing distinct sentences from the grammar slows down."""
 _SEED = 1
+_SMALL_TRAINING_SET = 150
+"""Sentences in `train_small`, the start of `train`, on which the ablations train."""
 
 
 def prepare_mini(data: Path, downloads: Path, sizes: dict[str, int], text_pairs: int) -> None:
@@ -40,6 +42,7 @@ def prepare_mini(data: Path, downloads: Path, sizes: dict[str, int], text_pairs:
         if size
     }
     _speak_all([utterance for spoken in sets.values() for utterance in spoken])
+    sets["train_small"] = sets["train"][:_SMALL_TRAINING_SET]
     for name, utterances in sets.items():
         if name == "unlabelled":
             utterances = [Utterance(each.id, each.audio, each.speaker) for each in utterances]

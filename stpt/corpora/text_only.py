@@ -91,10 +91,10 @@ def _find_files(source: Path, languages: Sequence[str]) -> list[list[Path]]:
         ending = re.compile(rf"\.{re.escape(languages[0])}(\.gz)?$")
         names = (path.name for path in source.iterdir() if ending.search(path.name))
         prefixes = sorted({source / ending.sub("", name) for name in names}) or [source / "*"]
-    return [[_language_file(prefix, language) for language in languages] for prefix in prefixes]
+    return [[language_file(prefix, language) for language in languages] for prefix in prefixes]
 
 
-def _language_file(prefix: Path, language: str) -> Path:
+def language_file(prefix: Path, language: str) -> Path:
     for suffix in ("", ".gz"):
         if (path := prefix.with_name(f"{prefix.name}.{language}{suffix}")).is_file():
             return path

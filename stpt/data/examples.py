@@ -7,7 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from stpt.align.labels import NO_WORD
-from stpt.config.subtasks import Mixup, Paired, S2p, SpeechSubtask, Ssl, Subtask, T2t, TextSubtask
+from stpt.config.subtasks import (
+    Mixup,
+    Paired,
+    S2p,
+    S2t,
+    SpeechSubtask,
+    Ssl,
+    Subtask,
+    T2t,
+    TextSubtask,
+)
 from stpt.data.audio import RATE, change_speed
 from stpt.data.corpus import Corpus
 from stpt.data.features import Features
@@ -122,6 +132,8 @@ class ExampleMaker:
             prefix = np.array(self._prefix(corpus), int)
             example.target = np.concatenate([prefix, corpus.target[row], [EOS]])
             example.unscored = len(prefix)
+        if isinstance(self.settings, S2t) and self.settings.shuffle_words:
+            self._shuffle_words(example, corpus, row, self.settings.shuffle_words, rng)
         return example
 
     @property
@@ -145,6 +157,27 @@ class ExampleMaker:
         token_ends = np.append(starts, len(example.source))[np.cumsum(is_word)]
         columns = [np.append(0, ends[:-1]), ends, np.append(0, token_ends[:-1]), token_ends]
         example.spans = np.stack([*columns, rng.random(len(ends))], axis=1, dtype=np.float32)
+
+    def _shuffle_words(
+        self, example: Example, corpus: Corpus, row: int, chance: float, rng: np.random.Generator
+    ) -> None:
+        assert example.signal is not None and corpus.target is not None
+        is_transcript = corpus.language == self.vocabulary.source_language
+        if not (is_transcript and corpus.alignment and rng.random() < chance):
+            return
+        tokens = corpus.target[row]
+        starts = np.flatnonzero(self._piece_starts_word[tokens])
+        ends, words = corpus.alignment.word_spans(row)
+        places = np.flatnonzero(words != NO_WORD)
+        if len(starts) != len(places) or not len(places):
+            return
+        order, spans = rng.permutation(len(places)), np.arange(len(ends))
+        spans[places] = places[order]  # Silences stay where they are.
+        sounds = np.split(example.signal, np.rint(ends[:-1] * len(example.signal)).astype(int))
+        example.signal = np.concatenate([sounds[span] for span in spans])
+        spelt = np.split(tokens, starts[1:])
+        prefix = np.array(self._prefix(corpus), int)
+        example.target = np.concatenate([prefix, *(spelt[word] for word in order), [EOS]])
 
     def _prefix(self, corpus: Corpus) -> list[int]:
         return self.vocabulary.prefix(corpus.language)
@@ -205,3 +238,7 @@ class ExampleMaker:
     @cached_property
     def _starts_word(self) -> np.ndarray:
         return np.array([s.startswith(WORD_START) for s in self.vocabulary.source_symbols])
+
+    @cached_property
+    def _piece_starts_word(self) -> np.ndarray:
+        return np.array([piece.startswith(WORD_START) for piece in self.vocabulary.pieces])

@@ -74,6 +74,7 @@ class Pack(SimpleNamespace):
     has_source: Tensor
     """For each slot."""
     target: Targets
+    target_counts: list[int]
 
     def layerdrop_rng(self) -> np.random.Generator | None:
         """It draws the same in all packs of one subtask in one update, on every rank."""
@@ -135,6 +136,7 @@ def make_pack(
             # At most a silence before each word and after the last, and a subword in each word.
             pack.spans = _pack_spans(spans, 2 * layout.rows + layout.slots)
     if targets := column("target"):
+        pack.target_counts = list(map(len, targets))
         pack.target = _pack_targets(targets, [e.unscored for e in examples], room("target"))
     return pack
 

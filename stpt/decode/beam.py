@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from stpt.decode.cache import IncrementalDecoder
+from stpt.decode.ctc_prefix import CtcPrefixScorer
 from stpt.text.symbols import EOS, PAD
 
 _GPU_STEPS_BETWEEN_READS = 8
@@ -53,11 +54,12 @@ def beam_search(
     max_tokens: Sequence[int],
     prefix: Sequence[int] = (),
     length_penalty: float = 1.0,
+    ctc: tuple[CtcPrefixScorer, float] | None = None,
 ) -> list[list[Hypothesis]]:
     """Each utterance's hypotheses, best first.
 
-    A token scores the weighted sum of the scorers' log-probabilities. The limits count the tokens
-    before `</s>`, for each utterance.
+    A token scores the weighted sum of the scorers' log-probabilities. `ctc` joins that sum for
+    each beam's best `2 × beam` tokens. The limits count the tokens before `</s>`.
     """
     beam, device = scorers[0][0].beam, scorers[0][0].ancestors.device
     steps = max(max_tokens) + 1
@@ -67,11 +69,13 @@ def beam_search(
     tokens = torch.full((len(owners), beam, 1), EOS, device=device)
     scores = torch.full((len(owners), beam), -torch.inf, device=device)
     scores[:, 0] = 0  # All beams start alike, so one speaks for them.
+    stateful: list[tuple[IncrementalDecoder | CtcPrefixScorer, float]] = [*scorers]
+    stateful += [ctc] if ctc else []
 
     for step in range(steps):
         log_p = _score(scorers, tokens[..., -1])
         _restrict(log_p, step < shortest, step >= longest, prefix[step : step + 1])
-        totals, parents, candidates = _best_candidates(scores, log_p)
+        totals, parents, candidates = _best_candidates(scores, log_p, ctc)
         extended = torch.cat(
             [tokens.take_along_dim(parents[..., None], dim=1), candidates[..., None]], dim=2
         )
@@ -83,8 +87,9 @@ def beam_search(
         going_on = ends.to(torch.uint8).sort(stable=True).indices[:, :beam]
         scores = totals.masked_fill(ends, -torch.inf).gather(1, going_on)
         tokens = extended.take_along_dim(going_on[..., None], dim=1)
-        for decoder, _ in scorers:
-            decoder.follow(parents.gather(1, going_on))
+        parents = parents.gather(1, going_on)
+        for scorer, _ in stateful:
+            scorer.follow(parents, tokens[..., -1])
 
         if device.type == "cpu" or (step + 1) % _GPU_STEPS_BETWEEN_READS == 0:
             unfinished = (finished.count[owners] < beam) & (step < longest[:, 0])
@@ -94,8 +99,8 @@ def beam_search(
             if len(live) <= 0.85 * len(owners):  # Retiring copies the caches, so it waits.
                 owners, tokens, scores = owners[live], tokens[live], scores[live]
                 shortest, longest = shortest[live], longest[live]
-                for decoder, _ in scorers:
-                    decoder.keep(live)
+                for scorer, _ in stateful:
+                    scorer.keep(live)
     return finished.best_first()
 
 
@@ -114,10 +119,15 @@ def _restrict(log_p: Tensor, too_short: Tensor, must_end: Tensor, forced: Sequen
         log_p[..., :token] = log_p[..., token + 1 :] = -torch.inf
 
 
-def _best_candidates(scores: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _best_candidates(
+    scores: Tensor, log_p: Tensor, ctc: tuple[CtcPrefixScorer, float] | None
+) -> tuple[Tensor, Tensor, Tensor]:
     """The cumulative score, parent beam and token of each utterance's best `2 × beam`."""
     beam, symbols = log_p.shape[1:]
     each = min(2 * beam, symbols)
     best, tokens = log_p.topk(each, sorted=False)
+    if ctc:
+        scorer, weight = ctc
+        best += weight * scorer(tokens)
     totals, chosen = (scores[..., None] + best).flatten(1).topk(2 * beam)
     return totals, chosen // each, tokens.flatten(1).gather(1, chosen)

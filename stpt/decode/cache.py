@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from stpt.nn.decoder import Decoder
-from stpt.nn.packed import Layout
+from stpt.nn.packed import Sequences
 from stpt.nn.transformer import Layer
 
 _FIRST_CAPACITY = 16
@@ -30,7 +30,7 @@ class IncrementalDecoder:
     """
 
     def __init__(
-        self, decoder: Decoder, utterances: int, beam: int, memory: tuple[Tensor, Layout] | None
+        self, decoder: Decoder, utterances: int, beam: int, memory: Sequences | None
     ) -> None:
         self.decoder, self.beam, self.step = decoder, beam, 0
         device = decoder.output_weight.device
@@ -60,7 +60,7 @@ class IncrementalDecoder:
         with torch.autocast(x.device.type, enabled=False):  # bf16 logits would make false ties.
             return self.decoder.logits(stack.close(x).float()).log_softmax(-1)
 
-    def follow(self, parents: Tensor) -> None:
+    def follow(self, parents: Tensor, tokens: Tensor) -> None:
         """Each beam now continues the beam that `parents` [utterances, beam] names."""
         self.ancestors = self.ancestors.take_along_dim(parents[..., None], dim=1)
 

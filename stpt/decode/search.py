@@ -12,11 +12,12 @@ from stpt.data.parcel import Parcel
 from stpt.data.sampling import batch_by_size
 from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
+from stpt.decode.ctc_prefix import CtcPrefixScorer
 from stpt.device import autocast, has_bf16
 from stpt.errors import UserError
 from stpt.models.base import Model, SpeechModel
 from stpt.nn.attention import vet_fused_attention
-from stpt.nn.packed import Layout
+from stpt.nn.packed import Layout, Sequences
 
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
 _ENCODER_SECONDS = {"cpu": 40, "cuda": 600}
@@ -74,15 +75,17 @@ class Search:
         min_tokens = [max(1, int(config.min_tokens_per_second * s)) for s in seconds]
         with autocast(self.device, self.bf16), sdpa_kernel(_BACKENDS):
             memory = self._encode(signals, seconds)
-            scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), 1.0)]
+            ctc, weight = None, 1.0
+            if self.model.ctc_head and config.ctc_weight:
+                ctc = CtcPrefixScorer(self.model.ctc_head, memory, config.beam), config.ctc_weight
+                weight -= config.ctc_weight
+            scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), weight)]
             if self.lm:
                 lm = IncrementalDecoder(self.lm.decoder, len(signals), config.beam, None)
                 scorers.append((lm, config.lm_weight))
-            return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty)
+            return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty, ctc)
 
-    def _encode(
-        self, signals: Sequence[np.ndarray], seconds: np.ndarray
-    ) -> tuple[torch.Tensor, Layout]:
+    def _encode(self, signals: Sequence[np.ndarray], seconds: np.ndarray) -> Sequences:
         passes = np.cumsum(seconds) // _ENCODER_SECONDS[self.device.type]
         states, layouts = [], []
         for number in np.unique(passes):

@@ -9,7 +9,7 @@ from stpt.models.base import Loss, SpeechModel
 from stpt.nn.decoder import Decoder
 from stpt.nn.embedding import InputLayer
 from stpt.nn.frontends import FbankFrontend
-from stpt.nn.packed import Layout, Speech
+from stpt.nn.packed import Sequences, Speech
 from stpt.nn.transformer import Stack
 from stpt.text.vocabulary import Vocabulary
 
@@ -34,5 +34,5 @@ class S2tTransformer(SpeechModel):
     def s2t(self, pack: Pack, settings: S2t) -> Loss:
         return self.decoder_loss(pack, self.encode(pack.speech), settings)
 
-    def encode(self, speech: Speech) -> tuple[Tensor, Layout]:
+    def encode(self, speech: Speech) -> Sequences:
         return self.encoder(speech), speech.frames

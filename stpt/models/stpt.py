@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stpt.config.model import StptConfig
-from stpt.config.subtasks import Paired, S2p, S2t, Ssl, T2t
+from stpt.config.subtasks import Paired, S2p, Ssl
 from stpt.data.packing import Pack
-from stpt.models.base import Loss, SpeechModel
+from stpt.models.base import Loss
+from stpt.models.mixing import Rng, SpeechTextModel
+from stpt.nn.ctc import ctc
 from stpt.nn.decoder import Decoder
 from stpt.nn.dropout import scale_gradient
 from stpt.nn.embedding import TokenInput
@@ -18,18 +19,15 @@ from stpt.nn.losses import (
     CrossAttentiveRegularisation,
     GuidedCrossEntropy,
     MaskedDivergence,
-    ctc,
     log_probabilities,
 )
-from stpt.nn.packed import Layout, Masks, Speech, Tokens
+from stpt.nn.packed import Layout, Masks, Sequences, Speech, Tokens
 from stpt.nn.speech_encoder import SpeechEncoder
 from stpt.nn.transformer import Stack
 from stpt.text.vocabulary import Vocabulary
 
-type Rng = np.random.Generator | None
 
-
-class Stpt(SpeechModel):
+class Stpt(SpeechTextModel):
     config: StptConfig
 
     def __init__(self, config: StptConfig, vocabulary: Vocabulary) -> None:
@@ -45,10 +43,6 @@ class Stpt(SpeechModel):
         self.contrastive = Contrastive()
         self.guided_cross_entropy = GuidedCrossEntropy()
         self.regularisation = CrossAttentiveRegularisation()
-
-    def t2t(self, pack: Pack, settings: T2t) -> Loss:
-        text = self.encode_phonemes(pack.source, pack.layerdrop_rng())
-        return self.decoder_loss(pack, (text, pack.source.layout), settings)
 
     def ssl(self, pack: Pack, settings: Ssl) -> Loss:
         rng, frames = pack.layerdrop_rng(), pack.speech.frames
@@ -71,28 +65,27 @@ class Stpt(SpeechModel):
         phonemes = self.phoneme_input.table.weight
         if settings.loss == "ctc":
             log_p, frames = log_probabilities(states, phonemes), pack.speech.frames
-            losses = ctc(log_p, frames, pack.frame_counts, pack.source.ids, pack.source_counts)
+            labels = pack.source.ids, pack.source.layout, pack.source_counts
+            losses = ctc(log_p, frames, pack.frame_counts, *labels)
             return Loss(losses.sum(), {"impossible": (losses == 0).float().mean()})
         loss, correct = self.cross_entropy(states, phonemes, pack.labels)
         return Loss(loss, {"acc": correct / pack.speech.count})
 
-    def s2t(self, pack: Pack, settings: S2t) -> Loss:
-        speech = self.encode_speech(pack.speech, pack.masks, pack.layerdrop_rng())
-        return self.decoder_loss(pack, (speech, pack.speech.frames), settings)
-
     def paired(self, pack: Pack, settings: Paired) -> Loss:
         rng, target = pack.layerdrop_rng(), pack.target
-        frames, tokens = pack.speech.frames, pack.source.layout
-        speech = self.encode_speech(pack.speech, pack.masks, rng, close=False)
-        text = self.encode_phonemes(pack.source, rng, close=False)
+        speech, frames = self.embed_speech(pack.speech, pack.masks, rng)
+        speech = self.shared_encoder(speech, frames, rng=rng, close=False)
+        text, tokens = self.embed_text(pack.source)
+        text = self.shared_encoder(text, tokens, rng=rng, close=False)
 
-        def decode(encoded: Tensor, layout: Layout) -> Tensor:
-            memory = scale_gradient(self.shared_encoder.close(encoded), settings.encoder_grad_scale)
-            return self.decoder(target, (memory, layout))
+        def closed(encoded: Tensor) -> Tensor:
+            return scale_gradient(self.shared_encoder.close(encoded), settings.encoder_grad_scale)
 
+        memory = closed(speech), frames
+        hidden = self.decoder(target, memory)
         speech_loss, text_loss, correct = self.guided_cross_entropy(
-            decode(speech, frames),
-            decode(text, tokens),
+            hidden,
+            self.decoder(target, (closed(text), tokens)),
             self.decoder.output_weight,
             target.gold,
             pack.has_source[target.layout.sequence],
@@ -104,7 +97,8 @@ class Stpt(SpeechModel):
             counted = pack.has_source[frames.sequence]
             sums["car"] = self.regularisation(speech, frames, text, tokens, counted)
             loss = loss + settings.car * sums["car"]
-        return Loss(loss, {key: total / target.count for key, total in sums.items()})
+        stats = {key: total / target.count for key, total in sums.items()}
+        return Loss(loss, stats, hidden, memory)
 
     def count(self, subtask: str, pack: Pack) -> int:
         if subtask == "ssl":
@@ -115,27 +109,26 @@ class Stpt(SpeechModel):
 
     def idle_parts(self, subtasks: Collection[str]) -> set[str]:
         users = {
-            "speech_encoder": {"ssl", "s2p", "s2t", "paired"},
+            "speech_encoder": {"ssl", "s2p", "s2t", "paired", "mixup"},
             "phoneme_head": {"ssl", "s2p"},
-            "phoneme_input": {"t2t", "s2p", "paired"},
-            "decoder": {"t2t", "s2t", "paired"},
+            "phoneme_input": {"t2t", "s2p", "paired", "mixup"},
+            "decoder": {"t2t", "s2t", "paired", "mixup"},
         }
         if self.config.sharing == "pse":
             users["shared_encoder"] = users["decoder"]
         return {part for part, names in users.items() if names.isdisjoint(subtasks)}
 
-    def encode(self, speech: Speech) -> tuple[Tensor, Layout]:
-        return self.encode_speech(speech), speech.frames
+    def embed_speech(
+        self, speech: Speech, masks: Masks | None = None, rng: Rng = None
+    ) -> Sequences:
+        features = self.speech_encoder.features(speech)
+        return self.speech_encoder(features, speech.frames, masks, rng), speech.frames
 
-    def encode_speech(
-        self, speech: Speech, masks: Masks | None = None, rng: Rng = None, close: bool = True
-    ) -> Tensor:
-        x = self.speech_encoder(self.speech_encoder.features(speech), speech.frames, masks, rng)
-        return self.shared_encoder(x, speech.frames, rng=rng, close=close)
+    def embed_text(self, source: Tokens) -> Sequences:
+        return self.phoneme_input(source.ids, source.layout.position), source.layout
 
-    def encode_phonemes(self, source: Tokens, rng: Rng = None, close: bool = True) -> Tensor:
-        x = self.phoneme_input(source.ids, source.layout.position)
-        return self.shared_encoder(x, source.layout, rng=rng, close=close)
+    def encode_embedded(self, embedded: Sequences, rng: Rng = None) -> Sequences:
+        return self.shared_encoder(*embedded, rng=rng), embedded[1]
 
     def phoneme_states(
         self,

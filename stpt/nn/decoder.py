@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from stpt.config.model import TextModelConfig
 from stpt.nn.embedding import TokenInput
-from stpt.nn.packed import Layout, Targets
+from stpt.nn.packed import Sequences, Targets
 from stpt.nn.transformer import Stack
 
 
@@ -24,7 +24,7 @@ class Decoder(nn.Module):
     def output_weight(self) -> Tensor:
         return self.embedding.table.weight if self.projection is None else self.projection
 
-    def forward(self, targets: Targets, memory: tuple[Tensor, Layout] | None = None) -> Tensor:
+    def forward(self, targets: Targets, memory: Sequences | None = None) -> Tensor:
         """Hidden states. Losses project them, so that the projection compiles with the loss."""
         x = self.embedding(targets.ids, targets.layout.position)
         return self.stack(x, targets.layout, memory)

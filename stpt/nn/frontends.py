@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from stpt.config.model import FbankConfig, WaveformConfig
 from stpt.data.fbank import BINS
 from stpt.nn.convolution import convolve
-from stpt.nn.packed import Block, Filterbanks, Layout, Waveforms
+from stpt.nn.packed import Block, Filterbanks, Layout, Sequences, Waveforms
 
 _NORM_EPSILON = 1e-5
 
@@ -104,8 +104,12 @@ class Subsampler(Block):
 class FrameSubsampler(Subsampler):
     """For frames that are already packed on the device."""
 
-    def subsample(self, x: Tensor, frames: Layout) -> tuple[Tensor, Layout]:
-        stride = 2 ** len(self.convolutions)
+    @property
+    def stride(self) -> int:
+        return 2 ** len(self.convolutions)
+
+    def subsample(self, x: Tensor, frames: Layout) -> Sequences:
+        stride = self.stride
         rows = min(frames.rows, frames.rows // stride + frames.slots)
         shorter = frames.resized(-(-frames.real_lengths // stride), rows, min(rows, frames.longest))
         size = stride * shorter.spread_rows(1)

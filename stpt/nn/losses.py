@@ -81,14 +81,16 @@ class Contrastive(Block):
         return loss, ((logits[:, 0] >= logits.amax(1)) & mask).sum()
 
 
-def ctc(
-    log_p: Tensor, frames: Layout, frame_counts: list[int], labels: Tensor, label_counts: list[int]
-) -> Tensor:
-    """For each utterance, with id 0 as the blank. An impossible one gets a loss of zero."""
-    padded = frames.padded(log_p)[0][: len(frame_counts), : max(frame_counts)].transpose(0, 1)
-    labels = labels[: sum(label_counts)]
-    inputs, targets = torch.tensor(frame_counts), torch.tensor(label_counts)  # On the host.
-    return F.ctc_loss(padded, labels, inputs, targets, reduction="none", zero_infinity=True)
+def symmetric_kl(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """For each row, the mean of the divergences in the two directions."""
+    return ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(1) / 2
+
+
+class Consistency(Block):
+    def forward(self, first: Tensor, second: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
+        """R-Drop: how far two passes' predictions are apart."""
+        log_p, log_q = log_probabilities(first, weight), log_probabilities(second, weight)
+        return masked_sum(symmetric_kl(log_p, log_q), gold != PAD)
 
 
 class GuidedCrossEntropy(Block):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stpt.nn.losses import count_correct, cross_entropy, log_probabilities, masked_sum
-from stpt.nn.packed import Block, Layout
+from stpt.nn.losses import count_correct, cross_entropy, log_probabilities, masked_sum, symmetric_kl
+from stpt.nn.packed import Block, Layout, Sequences
 from stpt.text.symbols import PAD
 
 
@@ -24,9 +24,7 @@ class Spans:
     """Uniform in [0, 1). A span keeps its speech if this is under its utterance's ratio."""
 
 
-def mix(
-    speech: tuple[Tensor, Layout], text: tuple[Tensor, Layout], spans: Spans, ratio: Tensor
-) -> tuple[Tensor, Layout]:
+def mix(speech: Sequences, text: Sequences, spans: Spans, ratio: Tensor) -> Sequences:
     """Each span's frames or its subwords, in one gather. `ratio` has a value for each slot."""
     (frame_vectors, frames), (token_vectors, tokens) = speech, text
     owner = spans.owner
@@ -79,7 +77,8 @@ class MixupLoss(Block):
         if divergence == "jsd":
             log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
             terms = log_p.exp() * (log_p - log_mean) + log_q.exp() * (log_q - log_mean)
+            apart = terms.sum(1) / 2
         else:
-            terms = (log_p.exp() - log_q.exp()) * (log_p - log_q)
+            apart = symmetric_kl(log_p, log_q)
         loss = masked_sum(cross_entropy(log_q, gold, smoothing), counted)
-        return loss, masked_sum(terms.sum(1), counted) / 2
+        return loss, masked_sum(apart, counted)

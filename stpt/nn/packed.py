@@ -83,10 +83,15 @@ class Layout:
     def spread_rows(self, gap: int) -> int:
         return self.rows + gap * (self.slots + 1)
 
-    def padded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def padded(self, rows: Tensor, slots: int = 0, longest: int = 0) -> tuple[Tensor, Tensor]:
         """[slots, longest, ...], and which of its places hold a row of their sequence."""
-        index = self.bounds[:-1, None] + torch.arange(self.longest, device=rows.device)
-        return rows[index.clamp(max=self.rows - 1)], index < self.bounds[1:, None]
+        bounds = self.bounds[: (slots or self.slots) + 1, None]
+        index = bounds[:-1] + torch.arange(longest or self.longest, device=rows.device)
+        picked = rows.index_select(0, index.flatten().clamp(max=self.rows - 1))
+        return picked.unflatten(0, index.shape), index < bounds[1:]
+
+
+type Sequences = tuple[Tensor, Layout]
 
 
 @dataclass

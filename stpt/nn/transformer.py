@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from stpt.config.model import LayerConfig
 from stpt.nn.attention import attend
 from stpt.nn.dropout import dropout
-from stpt.nn.packed import Block, Layout
+from stpt.nn.packed import Block, Layout, Sequences
 
 type Sublayer = Callable[[Tensor], Tensor]
 
@@ -82,7 +82,7 @@ class Layer(Block):
         self,
         x: Tensor,
         layout: Layout,
-        memory: tuple[Tensor, Layout] | None = None,
+        memory: Sequences | None = None,
         residual_dropout: bool = True,
     ) -> Tensor:
         return self.run_sublayers(
@@ -132,7 +132,7 @@ class Stack(nn.Module):
         self,
         x: Tensor,
         layout: Layout,
-        memory: tuple[Tensor, Layout] | None = None,
+        memory: Sequences | None = None,
         rng: np.random.Generator | None = None,
         residual_dropout: bool = True,
         close: bool = True,

@@ -64,3 +64,19 @@ class Resampler:
             "interval": np.quantile(differences, [0.025, 0.975]).tolist(),
             "p_value": (1 + int(as_large.sum())) / (1 + SAMPLES),
         }
+
+
+def compare_over_seeds(by_seed: np.ndarray, resampled: np.ndarray) -> float | None:
+    """The two-sided p-value of a mean difference, which varies both with the seed and with the
+    test sentences: a t-test on the sum of the two variances, with Satterthwaite's degrees of
+    freedom. `resampled` is that mean on each resampled test set."""
+    from scipy.special import stdtr
+
+    if len(by_seed) < 2:
+        return None
+    of_seeds = by_seed.var(ddof=1) / len(by_seed)
+    variance = of_seeds + resampled.var()
+    if not variance:
+        return float(not by_seed.mean())
+    freedom = (len(by_seed) - 1) * (variance / of_seeds) ** 2 if of_seeds else np.inf
+    return float(2 * stdtr(freedom, -abs(by_seed.mean()) / variance**0.5))

@@ -38,7 +38,7 @@ class Experiment:
         self.dump = Dump(spec.audio, spec.text)
         self.vocabulary = load_vocabulary(spec.text)
         self.subtasks = self.config.subtasks.active
-        self._check_source_units()
+        self._check_vocabulary()
         with torch.device("meta"):
             outline = build_model(self.config.model, self.vocabulary)
         self._inherited = inherited_weights(outline, self.config, spec.init)
@@ -72,7 +72,12 @@ class Experiment:
             model.get_submodule(part).requires_grad_(False)
         return model
 
-    def _check_source_units(self) -> None:
+    def _check_vocabulary(self) -> None:
+        if self.config.model.ctc_head and len(self.vocabulary.languages) > 1:
+            raise UserError(
+                "CTC reads the encoder, which is not told the target language; "
+                "train one language at a time, or set the subtask's ctc to 0"
+            )
         method, units = self.config.model.method, self.vocabulary.source_units
         reads_source = any("source" in each.needs | each.uses for each in self.subtasks.values())
         if reads_source and units != SOURCE_UNITS[method]:

@@ -14,7 +14,7 @@ from stpt.models.folder import Weights, check_weights, part_of, read_tensors
 from stpt.text.vocabulary import Vocabulary
 
 _SPEECH_PARTS = {"speech_encoder", "encoder"}
-_SYMBOLS_OF = {"decoder": "pieces", "phoneme_input": "phonemes"}
+_SYMBOLS_OF = {"decoder": "pieces", "ctc_head": "pieces", "phoneme_input": "phonemes"}
 _SHAPELESS = {
     "heads",
     "activation",

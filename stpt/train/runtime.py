@@ -15,6 +15,7 @@ from stpt.device import has_bf16
 from stpt.errors import UserError
 from stpt.nn.attention import vet_fused_attention
 from stpt.nn.packed import Block
+from stpt.process import available_cores
 
 _CPU_PACK_SECONDS = {"fbank": 120, "waveform": 20}
 """A waveform's activations are far larger, and more of them would only cost memory."""
@@ -39,7 +40,7 @@ class Runtime:
         on_gpu = device.type == "cuda"
         if on_gpu and config.precision == "bf16" and not has_bf16(device):
             raise UserError("this GPU has no bf16; set runtime.precision to auto")
-        cores = max(1, _available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        cores = max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         workers = min(_MAX_WORKERS, cores - 1) if on_gpu else 0
         workers = workers if config.workers is None else config.workers
         bf16 = has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
@@ -76,8 +77,3 @@ class Runtime:
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "float32"
         return f"{self.device.type}, {precision}, {'compiled' if self.compile else 'eager'}"
-
-
-def _available_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)  # macOS has none.
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -39,10 +39,7 @@ def joint_logits(model, subtask, pack):
         features = model.speech_encoder.features(pack.speech)
         states = model.phoneme_states(features, frames, pack.masks)
         return states @ model.phoneme_input.table.weight.T
-    if subtask == "t2t":
-        memory = model.encode_phonemes(pack.source), pack.source.layout
-    else:
-        memory = model.encode(pack.speech)
+    memory = model.encode_text(pack.source) if subtask == "t2t" else model.encode(pack.speech)
     return model.decoder.logits(model.decoder(pack.target, memory))
 
 

@@ -1,0 +1,110 @@
+"""An ablation's tables: each variant's mean and spread, and how it differs from the baseline."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stpt.ablation.plan import STAGES, Plan
+from stpt.ablation.runner import decoding_name, run_folder
+from stpt.errors import UserError
+from stpt.files import write_json, write_lines
+from stpt.score.bootstrap import Resampler, compare_over_seeds
+from stpt.score.decoded import DecodedSet, decoded_sets, is_outdated
+from stpt.score.metrics import NAMES
+from stpt.score.tables import escape, table
+from stpt.train.history import read_history
+
+
+class _Run(NamedTuple):
+    score: float
+    resampled: np.ndarray
+    minutes: float
+
+
+def summarise(plan: Plan, root: Path, seeds: Sequence[int], data: Path) -> list[str]:
+    """Writes `results.json` and `RESULTS.md` for the runs that have finished."""
+    runs: dict[tuple[str, str], dict[str, dict[int, _Run]]] = defaultdict(lambda: defaultdict(dict))
+    for variant in plan.variants:
+        for seed in seeds:
+            experiments = _experiments(run_folder(root, variant, seed))
+            for folder in _final_decodings(experiments, variant):
+                decoded = DecodedSet(folder, data)
+                if decoded.reference:
+                    references, hypotheses = decoded.pairs
+                    metric = "bleu" if decoded.is_translation else "wer"
+                    resampler = Resampler(metric, references, decoded.language)
+                    counts = resampler.statistics(hypotheses)
+                    runs[folder.name, metric][variant][seed] = _Run(
+                        resampler.score(counts.sum(axis=0)),
+                        resampler.resampled(counts),
+                        sum(map(_training_minutes, experiments)),
+                    )
+    if not runs:
+        raise UserError(f"no run under {root} has finished yet; wait, or start the ablation")
+    rows, lines = [], []
+    for (name, metric), variants in runs.items():
+        baseline = variants.get(next(iter(plan.variants)), {})
+        own = [
+            {"test_set": name, "metric": metric, "variant": variant, **_row(by_seed, baseline)}
+            for variant, by_seed in variants.items()
+        ]
+        rows += own
+        header = ["Variant", NAMES[metric], "By seed", "Difference", "p", "Minutes"]
+        lines += [f"## {escape(name)}", "", *table(header, [list(_cells(row)) for row in own]), ""]
+    write_json(root / "results.json", rows)
+    write_lines(root / "RESULTS.md", lines[:-1])
+    return lines[:-1]
+
+
+def _experiments(run: Path) -> list[Path]:
+    return [folder for name in STAGES for folder in sorted(run.glob(f"{name}_*"))]
+
+
+def _final_decodings(experiments: list[Path], variant: str) -> list[Path]:
+    """The last stage's, with the language model if there is one."""
+    for experiment in reversed(experiments):
+        for name in (f"{decoding_name(variant)}_lm", decoding_name(variant)):
+            if folders := decoded_sets(experiment / name):
+                return [folder for folder in folders if not is_outdated(folder)]
+    return []
+
+
+def _training_minutes(experiment: Path) -> float:
+    """At the median speed, so that pauses and start-up do not count."""
+    logged = [record for record in read_history(experiment) if record["phase"] == "train"]
+    speeds = [record["seconds_per_update"] for record in logged]
+    return float(np.median(speeds)) * logged[-1]["update"] / 60 if logged else 0.0
+
+
+def _row(runs: dict[int, _Run], baseline: dict[int, _Run]) -> dict[str, Any]:
+    scores = [run.score for run in runs.values()]
+    row = {
+        "scores": {seed: run.score for seed, run in runs.items()},
+        "mean": np.mean(scores),
+        "deviation": np.std(scores, ddof=1) if len(scores) > 1 else None,
+        "minutes": np.mean([run.minutes for run in runs.values()]),
+        "difference": None,
+        "p_value": None,
+    }
+    pairs = [(run, baseline[seed]) for seed, run in runs.items() if seed in baseline]
+    if pairs and runs is not baseline:
+        differences = np.array([own.score - base.score for own, base in pairs])
+        resampled = np.mean([own.resampled - base.resampled for own, base in pairs], axis=0)
+        row["difference"] = differences.mean()
+        row["p_value"] = compare_over_seeds(differences, resampled)
+    return row
+
+
+def _cells(row: dict[str, Any]) -> Iterator[str]:
+    def cell(key: str, form: str) -> str:
+        return "" if row[key] is None else form.format(row[key])
+
+    yield row["variant"]
+    yield cell("mean", "{:.1f}") + cell("deviation", " ± {:.1f}")
+    yield ", ".join(f"{score:.1f}" for score in row["scores"].values())
+    yield cell("difference", "{:+.1f}")
+    yield cell("p_value", "{:.3f}")
+    yield cell("minutes", "{:.1f}")
