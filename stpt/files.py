@@ -3,15 +3,17 @@
 import gzip
 import hashlib
 import json
+import operator
 import os
 import re
 import shutil
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import zip_longest
+from functools import lru_cache, partial
+from itertools import batched, islice, pairwise, starmap, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from stpt.errors import UserError, refuse
 
@@ -19,16 +21,28 @@ _INVISIBLE = re.compile("[\u200b\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, skip: int = 0) -> Iterator[str]:
     """Lines of a UTF-8 file, plain or gzip. Only a line feed ends a line, if the file has any."""
+    with _reading(path) as file:
+        for number, line in enumerate(islice(file, skip, None), skip):
+            if number == 0 and line.endswith("\r"):  # The file has no line feed at all.
+                yield from line[:-1].split("\r")
+            else:
+                yield line.rstrip("\r\n")
+
+
+def count_lines(path: Path) -> int:
+    """Quickly, by its line feeds."""
+    with _reading(path) as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.buffer.read, 1 << 20), b""))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
-            for number, line in enumerate(file):
-                if number == 0 and line.endswith("\r"):  # The file has no line feed at all.
-                    yield from line[:-1].split("\r")
-                else:
-                    yield line.rstrip("\r\n")
+            yield file
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (EOFError, gzip.BadGzipFile):
@@ -37,14 +51,17 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def tidy(sentence: str) -> str:
     """Composed accents, single spaces and no control characters."""
-    if not (sentence.isascii() and sentence.isprintable()):
-        sentence = _CONTROL.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", sentence)))
+    sentence = unicodedata.normalize("NFC", sentence)
+    if not sentence.isprintable():  # The plain space is the only printable one.
+        sentence = _CONTROL.sub(" ", _INVISIBLE.sub("", sentence))
+    elif "  " not in sentence:
+        return sentence.strip()
     return " ".join(sentence.split())
 
 
-def read_parallel(*paths: Path) -> Iterator[tuple[str, ...]]:
+def read_parallel(*paths: Path, skip: int = 0) -> Iterator[tuple[str, ...]]:
     """Lines of files that are parallel by line. Extra blank lines at the end are ignored."""
-    for row in zip_longest(*map(read_lines, paths)):
+    for row in zip_longest(*(read_lines(path, skip) for path in paths)):
         if None not in row:
             yield row
         elif any(line and line.strip() for line in row):
@@ -52,18 +69,43 @@ def read_parallel(*paths: Path) -> Iterator[tuple[str, ...]]:
             raise UserError(f"parallel files need the same number of lines, but {counts}")
 
 
-def read_table(path: Path, on_problem: Callable[[str], None] = refuse) -> dict[str, str]:
-    """An `id value` file, as Kaldi has them. A value may be empty."""
-    table: dict[str, str] = {}
+def read_entries(path: Path) -> Iterator[tuple[str, int, str]]:
+    """The id, line number and value of each line of an `id value` file. A value may be empty."""
     for number, line in enumerate(read_lines(path), 1):
-        fields = line.split(maxsplit=1)
-        if not fields:
-            continue
-        key = tidy(fields[0])
+        if fields := line.split(maxsplit=1):
+            yield tidy(fields[0]), number, fields[1].strip() if len(fields) > 1 else ""
+
+
+def _repeated(path: Path, key: str, number: int) -> str:
+    return f"{path}:{number}: the id '{key}' is repeated; give each line its own"
+
+
+def read_table(path: Path, on_problem: Callable[[str], None] = refuse) -> dict[str, str]:
+    table: dict[str, str] = {}
+    for key, number, value in read_entries(path):
         if key in table:
-            on_problem(f"{path}:{number}: the id '{key}' is repeated; give each line its own")
-        table[key] = fields[1].strip() if len(fields) > 1 else ""
+            on_problem(_repeated(path, key, number))
+        table[key] = value
     return table
+
+
+def stream_table(
+    path: Path, on_problem: Callable[[str], None] = refuse
+) -> Iterator[tuple[str, str]]:
+    """In the order of the ids. A file that is already sorted, as Kaldi's are, is never held."""
+    is_sorted = _is_sorted(path, version(path))
+    previous = None
+    for key, number, value in read_entries(path) if is_sorted else sorted(read_entries(path)):
+        if key == previous:
+            on_problem(_repeated(path, key, number))
+        else:
+            yield key, value
+        previous = key
+
+
+@lru_cache(maxsize=64)
+def _is_sorted(path: Path, _version: object) -> bool:
+    return all(starmap(operator.le, pairwise(read_entries(path))))
 
 
 def read_tsv(path: Path, required: Iterable[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -105,11 +147,17 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary name for a file or folder, which becomes `path` if all goes well."""
+    with temporary_beside(path) as temporary:
+        yield temporary
+        publish(temporary, path)
+
+
+@contextmanager
+def temporary_beside(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield temporary
-        publish(temporary, path)
     finally:
         remove(temporary)
 
@@ -150,6 +198,11 @@ def digest(*parts: Any) -> str:
         if isinstance(part, Path):
             with part.open("rb") as file:
                 total.update(hashlib.file_digest(file, "sha256").digest())
+        elif isinstance(part, Iterator):  # As a list of its items, which is never held.
+            total.update(b"[")
+            for number, items in enumerate(batched(part, 4096)):
+                total.update((", " * bool(number) + json.dumps(items)[1:-1]).encode())
+            total.update(b"]")
         else:
             total.update(json.dumps(part, sort_keys=True).encode())
     return total.hexdigest()[:16]

@@ -2,9 +2,8 @@
 
 import glob
 import logging
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from stpt.files import (
     read_lines,
     remove,
     replacing,
+    temporary_beside,
     write_json,
     write_lines,
 )
@@ -49,10 +49,10 @@ class Shard:
     index: int
     count: int
 
-    def select[T](self, items: Sequence[T]) -> Sequence[T]:
-        """This shard's contiguous part of `items`."""
-        size = len(items)
-        return items[size * self.index // self.count : size * (self.index + 1) // self.count]
+    def span(self, rows: int) -> tuple[int, int | None]:
+        """This shard's part of about so many `rows`. The last one reads to the end."""
+        start, stop = (rows * number // self.count for number in (self.index, self.index + 1))
+        return start, stop if self.index + 1 < self.count else None
 
 
 class Output:
@@ -101,7 +101,7 @@ class Output:
             if jobs.number in (None, index + 1) and not folder.exists():
                 with replacing(folder) as temporary:
                     temporary.mkdir()
-                    write_notes(temporary, list(make(Shard(temporary, index, jobs.count))))
+                    write_notes(temporary, make(Shard(temporary, index, jobs.count)))
         if jobs.number is not None:
             return
         write_notes(work, (note for folder in folders for note in read_notes(folder)))
@@ -119,9 +119,8 @@ class EditableOutput(Output):
 
     @contextmanager
     def writing(self, **facts: Any) -> Iterator[Path]:
-        folder = self.path.with_name(f".{self.path.name}.{os.getpid()}.tmp")
-        folder.mkdir(parents=True)
-        try:
+        with temporary_beside(self.path) as folder:
+            folder.mkdir()
             yield folder
             stamp = {"inputs": self.inputs, "kind": self.kind, "files": _contents(folder), **facts}
             if self._must_replace(stamp["files"]):
@@ -129,8 +128,6 @@ class EditableOutput(Output):
                 publish(folder, self.path)
             else:
                 write_json(self.path / STAMP, stamp)
-        finally:
-            remove(folder)
 
     def _must_replace(self, new: dict[str, str]) -> bool:
         if not (self.path / STAMP).exists():

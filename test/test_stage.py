@@ -12,7 +12,7 @@ class Counting:
         if shard.index in self.failing:
             raise UserError("broken")
         self.made.append(shard.index)
-        (shard.folder / "part").write_text("".join(shard.select("abcdefg")))
+        (shard.folder / "part").write_text("abcdefg"[slice(*shard.span(7))])
         yield Note(f"id{shard.index}", "a reason")
 
     def merge(self, shards, folder):

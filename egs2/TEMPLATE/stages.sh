@@ -36,11 +36,12 @@ train_set=train  # labelled sets in data/; any set may be a list, and hold {src}
 finetune_set=    # labelled sets for stage 7, if not --train_set
 valid_set=dev    # sets to validate on
 test_sets="test" # sets to decode and score
+text_test_sets=  # sets whose source text stage 5's model translates, to be scored too
 unlabelled_sets= # speech without text, for SSL
 text_only_sets=  # text without speech
 src_lang=en      # the spoken language
 tgt_lang=en      # the language to write, or a list; --src_lang gives recognition
-feats_type=raw   # raw, or fbank to compute filterbanks once, in stage 2
+feats_type=raw   # raw; fbank, to compute filterbanks once in stage 2; or none, without speech
 
 # Text and alignment
 method=stpt        # stpt, stemm or s2t
@@ -73,6 +74,7 @@ init_model=        # a model for the first training stage to start from
 init_vocabulary=false # stage 3 takes the vocabulary of --init_model
 normalise_wer=true # ignore letter case and punctuation in WER
 examples=0         # outputs that stage 10 prints
+analyze=false      # stage 10 first runs stpt analyze on the experiments of stages 6 and 7
 
 # Folders
 tag=                 # names the experiments trained now; those before --stage are reused
@@ -106,6 +108,7 @@ read -ra train <<<"$(expand "$train_set")"
 read -ra finetune <<<"$(expand "${finetune_set:-$train_set}")"
 read -ra valid <<<"$(expand "$valid_set")"
 read -ra test <<<"$(expand "$test_sets")"
+read -ra text_test <<<"$(expand "$text_test_sets")"
 read -ra unlabelled <<<"$(expand "$unlabelled_sets")"
 read -ra text_only <<<"$(expand "$text_only_sets")"
 labelled=("${train[@]}" "${finetune[@]}" "${valid[@]}")
@@ -118,7 +121,15 @@ pretrain_text=$text
 vocabulary_sets=("${train[@]}" "${finetune[@]}" "${text_only[@]}")
 aligned=("${train[@]}" "${valid[@]}")
 case $method in
-stpt) source_units=phonemes ;;
+stpt)
+    source_units=phonemes
+    # Only fine-tuning with mixup needs its sets aligned.
+    if [[ -n $finetune_set && -n $finetune_config ]] &&
+        stpt check-config train --config "$finetune_config" "--set=$finetune_args" |
+        grep -x '  mixup:' >/dev/null; then
+        aligned=("${labelled[@]}")
+    fi
+    ;;
 stemm)
     source_units=subwords
     vocabulary_sets=("${train[@]}" "${finetune[@]}")
@@ -131,11 +142,15 @@ s2t)
 *) die "--method is '$method'; choose stpt, stemm or s2t" ;;
 esac
 ((${#text_only[@]})) || bitext_config=
+[[ -z $text_test_sets || -n $bitext_config$text_config ]] ||
+    die "--text_test_sets needs a text model; give --text_config"
 last_training=5
 [[ -z $pretrain_config ]] || last_training=6
 [[ -z $finetune_config ]] || last_training=7
 packed=$expdir/packed${tag:+_$tag}
 decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
+inference_gpus=0 inference_device=cpu
+! $gpu_inference || inference_gpus=1 inference_device=cuda
 
 wanted() {
     local skip=$skip_eval
@@ -190,7 +205,8 @@ prepare_text() {
         --src_lang "$src_lang" --tgt_lang "$@" --source "$source_units" \
         --token_type "$token_type" --nbpe "$size" ${lexicon:+--lexicon "$lexicon"} "${adopted[@]}"
     sharded "$train_cmd" "$nj" "$folder/log/tokens" \
-        stpt prepare tokens "${labelled[@]/#/data/}" "${text_only[@]/#/data/}" --text "$folder"
+        stpt prepare tokens "${labelled[@]/#/data/}" "${text_only[@]/#/data/}" \
+        "${text_test[@]/#/data/}" --text "$folder"
 }
 
 # training STAGE NAME TEXT_DIR [OPTION]... sets $folder, and trains there if the stage is wanted.
@@ -217,11 +233,10 @@ training() {
 }
 
 decode() {
-    local system=$1 out=$2 gpus=0 device=cpu
+    local system=$1 out=$2
     shift 2
-    ! $gpu_inference || gpus=1 device=cuda
-    sharded "$decode_cmd --gpu $gpus" "$inference_nj" "$out/log/decode" stpt decode "$system" \
-        "${test[@]/#/data/}" --audio "$audio" --out "$out" --device "$device" "${decoding[@]}" "$@"
+    sharded "$decode_cmd --gpu $inference_gpus" "$inference_nj" "$out/log/decode" \
+        stpt decode "$system" "$@" --out "$out" --device "$inference_device" "${decoding[@]}"
 }
 
 # A mistake in a late stage's settings should not wait for the early stages.
@@ -249,12 +264,13 @@ fi
 if begin 1 "corpus to data directories"; then
     read -ra options <<<"$local_data_opts"
     light env src_lang="$src_lang" tgt_lang="$tgt_lang" nj="$nj" \
-        sets="${labelled[*]} ${test[*]}" held_out="${valid[*]} ${test[*]}" \
+        sets="${labelled[*]} ${test[*]} ${text_test[*]}" \
+        held_out="${valid[*]} ${test[*]} ${text_test[*]}" \
         unlabelled_sets="${unlabelled[*]}" text_only_sets="${text_only[*]}" \
         bash local/data.sh "${options[@]}"
 fi
 
-if begin 2 "check and index audio"; then
+if [[ $feats_type != none ]] && begin 2 "check and index audio"; then
     spoken=("${labelled[@]}" "${test[@]}" "${unlabelled[@]}")
     if worth_checking; then
         stpt data check "${spoken[@]/#/data/}" --quick
@@ -286,12 +302,14 @@ report=
 starts=(${init_model:+"$init_model"}) # the models that the next stage starts from
 final=$init_model
 systems=()
+text_model=
+analysed=()
 
 for name in bitext text; do
     config=${name}_config
     if [[ -n ${!config} ]]; then
         training 5 "$name" "$text"
-        starts=("$folder") final=$folder
+        starts=("$folder") final=$folder text_model=$folder
     fi
 done
 
@@ -302,6 +320,7 @@ if [[ -n $pretrain_config && $method == stemm ]]; then
 elif [[ -n $pretrain_config ]]; then
     training 6 pretrain "$pretrain_text"
     starts=("$folder") final=$folder
+    ! $analyze || analysed+=("$folder")
     # The s2t method's recogniser is a system in its own right.
     [[ $method != s2t || -z $finetune_config ]] || systems+=("$folder")
 fi
@@ -309,6 +328,7 @@ fi
 if [[ -n $finetune_config ]]; then
     training 7 finetune "$text" --train "${finetune[@]}"
     final=$folder
+    ! $analyze || analysed+=("$folder")
 fi
 # A model that was only given, not trained, is decoded into a folder of its own.
 home=$final
@@ -320,22 +340,39 @@ if [[ -n $lm_config ]]; then
     lm=$folder
 fi
 
+speech=("${test[@]/#/data/}" --audio "$audio")
+decodings=()
+((${#text_test[@]} == 0)) || decodings+=("$text_model/${inference_tag}_text")
+if ((${#test[@]})); then
+    decodings+=("${systems[@]/%//$inference_tag}" "$home/$inference_tag")
+    decodings+=(${lm:+"$home/${inference_tag}_lm"})
+fi
+
 if begin 9 "average and decode"; then
     [[ -n $final ]] || die "there is nothing to decode; give --finetune_config"
-    for system in "${systems[@]}"; do
-        light stpt average "$system"
-        decode "$system" "$system/$inference_tag"
-    done
-    [[ $final == "$init_model" ]] || light stpt average "$final"
-    decode "$final" "$home/$inference_tag"
-    [[ -z $lm ]] || decode "$final" "$home/${inference_tag}_lm" --lm "$lm"
+    if ((${#text_test[@]})); then
+        light stpt average "$text_model"
+        decode "$text_model" "${decodings[0]}" "${text_test[@]/#/data/}" --text "$text"
+    fi
+    if ((${#test[@]})); then
+        for system in "${systems[@]}"; do
+            light stpt average "$system"
+            decode "$system" "$system/$inference_tag" "${speech[@]}"
+        done
+        [[ $final == "$init_model" ]] || light stpt average "$final"
+        decode "$final" "$home/$inference_tag" "${speech[@]}"
+        [[ -z $lm ]] || decode "$final" "$home/${inference_tag}_lm" "${speech[@]}" --lm "$lm"
+    fi
 fi
 
 if begin 10 "score"; then
     options=(--dump "$dumpdir" --examples "$examples")
+    for experiment in "${analysed[@]}"; do
+        submit "$decode_cmd --gpu $inference_gpus" "$experiment/analyze.log" \
+            stpt analyze "$experiment" --device "$inference_device"
+    done
     $normalise_wer || options+=(--as_written)
-    report=$(light stpt report "$expdir" "${systems[@]/%//$inference_tag}" "$home/$inference_tag" \
-        ${lm:+"$home/${inference_tag}_lm"} "${options[@]}")
+    report=$(light stpt report "$expdir" "${decodings[@]}" "${options[@]}")
 fi
 
 if begin 11 "pack"; then

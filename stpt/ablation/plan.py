@@ -13,6 +13,7 @@ type Options = dict[str, str | int | float | bool | None]
 STAGES = {"bitext": 5, "text": 5, "pretrain": 6, "finetune": 7, "lm": 8, "inference": 9}
 """By the prefix of their options and of their folders."""
 FIRST_STAGE, LAST_STAGE = 5, 9
+DUMP = "dump"
 _VARIABLE = [f"{name}_{kind}" for name in STAGES for kind in ("config", "args")] + ["init_model"]
 _RESERVED = ("stage", "stop_stage", "expdir", "dumpdir", "tag", "inference_tag", "seed", "chain")
 
@@ -32,8 +33,10 @@ class Plan(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for name, changes in self.variants.items():
-            if not name.replace("_", "").replace("-", "").isalnum():
-                raise ValueError(f"variants: '{name}' names a folder; use letters, digits and _")
+            if not name.replace("_", "").replace("-", "").isalnum() or name == DUMP:
+                raise ValueError(
+                    f"variants: '{name}' names a folder; use letters, digits and _, and not {DUMP}"
+                )
             for key in (changes or {}).keys() - _VARIABLE:
                 raise ValueError(
                     f"variants.{name}: '{key}' cannot vary, since all share stages 1 to 4; "

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from stpt.ablation.plan import FIRST_STAGE, LAST_STAGE, STAGES, Plan
+from stpt.ablation.plan import DUMP, FIRST_STAGE, LAST_STAGE, STAGES, Plan
 from stpt.errors import UserError, some
 from stpt.process import available_cores
 
@@ -91,6 +91,6 @@ class Runner:
     def _call(
         self, options: dict[str, str], stdout: int | None = None, stderr: int | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        options = {"dumpdir": str(self.root / "dump"), "expdir": str(self.root), **options}
+        options = {"dumpdir": str(self.root / DUMP), "expdir": str(self.root), **options}
         command = [_SCRIPT, *(f"--{key}={value}" for key, value in options.items()), *self.extra]
         return subprocess.run(command, stdout=stdout, stderr=stderr, env=self.environment)

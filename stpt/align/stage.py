@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import batched, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 
 MFA_MODEL = Path("mfa", "model.zip")
 _MFA_TRAINING_UTTERANCES = 50_000
+_ROWS_AT_ONCE = 100_000
+"""Each call starts MFA again, or reads all of Kaldi's files again."""
 
 
 class AlignedSet:
@@ -42,7 +45,7 @@ class AlignedSet:
         self.has_words = Store.exists(self.tokens / "words")
         assert self.corpus.speech is not None
         self.index = self.corpus.speech
-        if self.index.stamp["ids"] != digest(self.data.ids):
+        if self.index.stamp["ids"] != digest(self.data.ids()):
             raise UserError(f"the utterances of {folder} have changed; run again from stage 2")
         self.inputs = [self.index.stamp["inputs"], self.corpus.content, self.tokens / LEXICON]
         self._ids = {symbol: number for number, symbol in enumerate(self.vocabulary.phonemes)}
@@ -51,19 +54,12 @@ class AlignedSet:
     def lexicon(self) -> dict[str, Pronunciation]:
         return {w: s for w, s in read_lexicon(self.tokens / LEXICON).items() if w not in EVENTS}
 
-    def requests(self, rows: Sequence[int]) -> list[Request]:
-        path, transcripts = self.data.path / "utt2spk", Store(self.tokens / "words")
-        speakers = self.data.column(path if path.exists() else None)
-        return [
-            Request(
-                self.index,
-                row,
-                [word for word in transcripts.text(row).split() if word in self.lexicon],
-                speakers[row] or self.data.ids[row],
-                self.data.segments[self.data.ids[row]],
-            )
-            for row in rows
-        ]
+    def requests(self, start: int = 0, stop: int | None = None) -> Iterator[Request]:
+        transcripts = Store(self.tokens / "words")
+        entries = self.data.entries(start, stop, *self.data.path.glob("utt2spk"))
+        for row, (key, segment, _, speaker) in enumerate(entries, start):
+            words = [word for word in transcripts.text(row).split() if word in self.lexicon]
+            yield Request(self.index, row, words, "".join(speaker) or key, segment)
 
     def align(self, aligner: Aligner, identity: list[Any], min_coverage: float, jobs: Jobs) -> None:
         """`identity` is whatever decides the aligner's output (see `digest`)."""
@@ -73,16 +69,16 @@ class AlignedSet:
             return
 
         def make(shard: Shard) -> Iterator[Note]:
-            rows = shard.select(range(len(self.index)))
-            lines = self._given(rows) if is_given else self._aligned(rows, aligner)
+            start, stop = shard.span(len(self.index))
+            lines = self._given(start, stop) if is_given else self._aligned(start, stop, aligner)
             with ExitStack() as stack:
                 writers = [
                     stack.enter_context(StoreWriter(shard.folder / store, dtype))
                     for store, dtype in STORES.items()
                 ]
-                for row, line in zip(rows, lines, strict=True):
+                for row, line in enumerate(lines, start):
                     if isinstance(line, str):
-                        yield Note(self.data.ids[row], f"not aligned: {line}")
+                        yield Note(self.index.ids.text(row), f"not aligned: {line}")
                     columns: Sequence[Any] = Timeline([], [], []) if isinstance(line, str) else line
                     for writer, column in zip(writers, columns, strict=True):
                         writer.append(column)
@@ -96,31 +92,30 @@ class AlignedSet:
         inputs = [*self.inputs, *([self.given] if is_given else identity)]
         Output(self.folder, *inputs).build(jobs, make, merge)
 
-    def _aligned(self, rows: Sequence[int], aligner: Aligner) -> Iterator[Timeline | str]:
+    def _aligned(self, start: int, stop: int | None, aligner: Aligner) -> Iterator[Timeline | str]:
         """Each row's timeline, or why it has none."""
-        requests = self.requests(rows)
-        results = aligner([r for r in requests if not obstacle(r)], self.lexicon)
-        for request in requests:
-            if (reason := obstacle(request)) or not (alignment := next(results)):
-                yield reason or "the aligner gave nothing"
-                continue
-            try:
-                spoken = [self.lexicon[word] for word in request.words]
-                yield timeline(alignment, spoken, request.seconds, self._ids)
-            except Mismatch as mismatch:
-                yield str(mismatch)
+        for requests in batched(self.requests(start, stop), _ROWS_AT_ONCE):
+            results = aligner([r for r in requests if not obstacle(r)], self.lexicon)
+            for request in requests:
+                if (reason := obstacle(request)) or not (alignment := next(results)):
+                    yield reason or "the aligner gave nothing"
+                    continue
+                try:
+                    spoken = [self.lexicon[word] for word in request.words]
+                    yield timeline(alignment, spoken, request.seconds, self._ids)
+                except Mismatch as mismatch:
+                    yield str(mismatch)
 
-    def _given(self, rows: Sequence[int]) -> Iterator[Timeline | str]:
-        lines = self.data.column(self.given)
-        for row in rows:
-            fields = lines[row].split()
+    def _given(self, start: int, stop: int | None) -> Iterator[Timeline | str]:
+        for key, _, _, (line,) in self.data.entries(start, stop, self.given):
+            fields = line.split()
             try:
                 phonemes, ends = [self._ids[p] for p in fields[::2]], list(map(float, fields[1::2]))
                 if len(phonemes) != len(ends) or np.diff([0, *ends, 1]).min() < 0:
                     raise ValueError("its ends do not rise from 0 to 1")
             except (KeyError, ValueError) as error:
                 raise UserError(
-                    f"{self.given}: {self.data.ids[row]}: {error}; give each stress-marked "
+                    f"{self.given}: {key}: {error}; give each stress-marked "
                     "phoneme its end, as a share of the utterance"
                 ) from None
             words = [NO_WORD] * len(ends)
@@ -165,7 +160,7 @@ def train_mfa(sets: Sequence[Path], dump: Dump, config: Path | None, processes: 
         log.info("%s is up to date", output.path)
         return
     step = 1 + sum(len(each.index) for each in transcribed) // _MFA_TRAINING_UTTERANCES
-    sample = (r for each in transcribed for r in each.requests(range(0, len(each.index), step)))
+    sample = (r for each in transcribed for r in islice(each.requests(), 0, None, step))
     if not (requests := [request for request in sample if not obstacle(request)]):
         raise UserError(f"{sets[0]} has no transcribed speech to train MFA on; add a text file")
     lexicon = {word: spoken for each in transcribed for word, spoken in each.lexicon.items()}

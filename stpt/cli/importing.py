@@ -70,7 +70,7 @@ def import_data(args: Args) -> None:
         save_data_dir(args.out, manifests.read_wav2vec_manifest(args.source))
     else:
         save_data_dir(args.out, read_own_corpus(args.source, reading(args)))
-    print(f"{args.out}: {len(DataDir(args.out).ids)} utterances")
+    print(f"{args.out}: {DataDir(args.out).rough_count()} utterances")
 
 
 def check_data(args: Args) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stpt.cli import ablate, corpus, importing, inference, prepare, recipe, score, train
+from stpt.cli import ablate, analyze, corpus, importing, inference, prepare, recipe, score, train
 from stpt.cli.arguments import Parser
 from stpt.errors import reporting_errors
 from stpt.process import tune_process
@@ -12,7 +12,7 @@ from stpt.progress import configure_logging
 def build_parser() -> Parser:
     parser = Parser(prog="stpt", description="End-to-end speech translation and recognition.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (inference, score, recipe, importing, corpus, prepare, train, ablate):
+    for module in (inference, score, recipe, importing, corpus, prepare, train, analyze, ablate):
         module.register(commands)
     return parser
 

@@ -47,7 +47,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--device", help="cpu or cuda; by default, a GPU if there is one")
     parser.add_argument("--lm", type=Path, help="a language model to fuse")
     add_config(parser)
-    add_dump(parser, text=False)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--audio", type=Path, help="stage 2's folder")
+    source.add_argument("--text", type=Path, help="stage 3's folder: translate the transcripts")
     add_jobs(parser)
 
     parser = command(commands, "report", report)
@@ -119,12 +121,11 @@ def _model_and_settings(args: Args) -> tuple[Path, "DecodeConfig"]:
 
 def decode(args: Args) -> None:
     """Stage 9: decode sets."""
-    from stpt.data.datadir import DataDir
     from stpt.decode.stage import SetDecoder
 
     decoder = SetDecoder(*_model_and_settings(args), args.device, args.lm)
     for folder in dict.fromkeys(args.sets):
-        decoder.decode_set(DataDir(folder), args.audio, args.out, jobs(args))
+        decoder.decode_set(folder, args.audio or args.text, args.out, jobs(args), bool(args.text))
 
 
 def report(args: Args) -> None:

@@ -26,7 +26,13 @@ class Description(Section):
     model: ModelConfig
     untrained: tuple[str, ...] = ()
     """Parts that no stage has trained yet, and that the next stage does not inherit."""
+    source_eos: bool | None = None
+    """Whether T2T's source ended in `</s>`, if the model was trained on that subtask."""
     decode: DecodeConfig = DecodeConfig()
+
+    @property
+    def closes_source(self) -> bool:
+        return self.model.method == "stpt" if self.source_eos is None else self.source_eos
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -116,7 +116,7 @@ class S2t(Decoded, SpeechSubtask):
     """The share of the loss that is CTC of the target, from the encoder's output."""
     shuffle_words: Fraction = 0.0
     """For recognition: the chance that an aligned utterance has its words put in random order,
-    in the audio and the target alike. It stops the decoder from learning a small corpus by heart."""
+    in the audio and the target alike, so that a small corpus cannot be learnt by heart."""
 
     @property
     def uses(self) -> frozenset[str]:

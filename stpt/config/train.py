@@ -128,4 +128,6 @@ class TrainConfig(Section):
                 raise ValueError(f"subtasks.{name}.specaugment needs the fbank front end")
             if self.model.method == "s2t" and (subtask.time_mask or subtask.channel_mask):
                 raise ValueError(f"subtasks.{name}: the s2t model is masked by specaugment only")
+            if self.model.method == "s2t" and "alignment" in subtask.uses:
+                raise ValueError(f"subtasks.{name}.shuffle_words needs a method that aligns words")
         return self

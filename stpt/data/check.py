@@ -27,13 +27,13 @@ class _Checker:
         self.errors: list[str] = []
         self.warnings: list[str] = []
         self.data = DataDir(folder, on_problem=self.errors.append)
+        paths = [*sorted(folder.glob("text*")), *folder.glob("utt2spk")]
+        self.entries = list(self.data.entries(0, None, *paths))
         self.texts = {
-            path.name: dict(zip(self.data.ids, self.data.column(path), strict=True))
-            for path in sorted(folder.glob("text*"))
+            path.name: {entry.id: entry.values[column] for entry in self.entries}
+            for column, path in enumerate(paths)
         }
-        self.speakers = set()
-        if (folder / "utt2spk").exists():
-            self.speakers = set(self.data.column(folder / "utt2spk")) - {""}
+        self.speakers = set(self.texts.pop("utt2spk", {}).values()) - {""}
 
     @contextmanager
     def _noting(self, key: str) -> Iterator[None]:
@@ -42,17 +42,17 @@ class _Checker:
         except UserError as error:
             self.errors.append(f"{self.data.listing}: {key}: {error}")
 
-    def _header(self, recording: str) -> tuple[int, int] | None:
-        with self._noting(recording), open_entry(self.data.recordings[recording]) as file:
+    def _header(self, recording: str, audio: str) -> tuple[int, int] | None:
+        with self._noting(recording), open_entry(audio) as file:
             return (RATE, 0) if file is None else (file.samplerate, file.frames)
         return None
 
     def audio(self) -> Report:
-        used = sorted({segment.recording for segment in self.data.segments.values()})
+        used = {entry.segment.recording: entry.audio for entry in self.entries}
         with ThreadPoolExecutor() as pool:
-            headers = dict(zip(used, pool.map(self._header, used), strict=True))
+            headers = dict(zip(used, pool.map(self._header, used, used.values()), strict=True))
         seconds = []
-        for key, segment in self.data.segments.items():
+        for key, segment, _, _ in self.entries:
             if header := headers[segment.recording]:
                 with self._noting(segment.recording):
                     start, stop = sample_span(key, segment, *header)
@@ -83,10 +83,10 @@ def check(folders: Sequence[Path], language: str = "en", quick: bool = False) ->
     checkers = {str(folder): _Checker(folder) for folder in folders}
     sets = {}
     for name, checker in checkers.items():
-        facts: Report = {"utterances": len(checker.data.ids), "speakers": len(checker.speakers)}
+        facts: Report = {"utterances": len(checker.entries), "speakers": len(checker.speakers)}
         if not quick:
             facts |= (checker.audio() if checker.data.has_audio else {}) | checker.text(language)
-        sets[name] = facts | {"errors": sorted(checker.errors), "warnings": checker.warnings}
+        sets[name] = facts | {"errors": sorted(set(checker.errors)), "warnings": checker.warnings}
     overlaps = [
         f"{first} and {second} share {kind}: {some(sorted(common))}"
         for first, second in combinations(() if quick else checkers, 2)
@@ -100,12 +100,12 @@ def check(folders: Sequence[Path], language: str = "en", quick: bool = False) ->
 def _shared(first: _Checker, second: _Checker) -> dict[str, set[str]]:
     """Audio and sentences are named by their ids in `second`."""
     spans = defaultdict(list)
-    for recording, start, end in first.data.segments.values():
-        spans[first.data.recordings[recording]].append((start, np.inf if end is None else end))
+    for _, (_, start, end), source, _ in first.entries:
+        spans[source].append((start, np.inf if end is None else end))
     audio = {
         key
-        for key, (recording, start, end) in second.data.segments.items()
-        for low, high in spans.get(second.data.recordings[recording], ())
+        for key, (_, start, end), source, _ in second.entries
+        for low, high in spans.get(source, ())
         if start < high and (end is None or low < end)
     }
     known = {text.casefold() for texts in first.texts.values() for text in texts.values()} - {""}

@@ -3,14 +3,15 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from stpt.errors import UserError, refuse
-from stpt.files import read_table, tidy, write_table
+from stpt.files import count_lines, read_table, stream_table, tidy, write_table
 from stpt.stage import DataOutput, Note, log_notes, write_notes
 
 PHONEMES = "phonemes"
@@ -26,8 +27,20 @@ class Segment(NamedTuple):
     """None: the end of the recording."""
 
 
+class Entry(NamedTuple):
+    id: str
+    segment: Segment
+    audio: str
+    """Its recording's line of the listing."""
+    values: list[str]
+    """From the other files that were asked for: tidy, and empty where a file has none."""
+
+
 class DataDir:
-    """`wav.scp` (with `segments` or not) or `feats.scp`; `text`; `text.LANG`; `utt2spk`."""
+    """`wav.scp` (with `segments` or not) or `feats.scp`; `text`; `text.LANG`; `utt2spk`.
+
+    The sorted ids are the order of the rows in everything that is derived from the directory.
+    """
 
     def __init__(self, path: Path, on_problem: Callable[[str], None] = refuse) -> None:
         """If `on_problem` returns, the faulty entry is passed over."""
@@ -36,32 +49,45 @@ class DataDir:
         self.listing = path / ("wav.scp" if self.has_audio else "feats.scp")
         if not self.listing.exists():
             raise UserError(f"{path} has no wav.scp; name a data directory, or run stage 1 first")
-        self._faulty: set[str] = set()
+        self.is_segmented = self.has_audio and (path / "segments").exists()
+        self.audio_files = [self.listing, *[path / "segments"] * self.is_segmented]
+
+    def rough_count(self) -> int:
+        return count_lines(self.audio_files[-1])
+
+    def ids(self) -> Iterator[str]:
+        return (key for key, _ in stream_table(self.audio_files[-1], self.on_problem))
+
+    def entries(self, start: int = 0, stop: int | None = None, *files: Path) -> Iterator[Entry]:
+        """Streams the utterances in rows `start` to `stop`, with their lines of `files`."""
+        listing = self.audio_files[-1]
+        columns = [_Column(path, listing, self.on_problem) for path in files]
+        row = -1
+        for row, (key, line) in enumerate(islice(stream_table(listing, self.on_problem), stop)):
+            values = [column.take(key) for column in columns]
+            if row >= start and (located := self._locate(key, line)):
+                yield Entry(key, *located, list(map(tidy, values)))
+        if stop is None:
+            if row < 0:
+                self.on_problem(f"{self.path} lists no utterances; check how it was made")
+            for column in columns:
+                column.take(None)
 
     @cached_property
-    def recordings(self) -> dict[str, str]:
-        recordings = read_table(self.listing, self.on_problem)
-        for key in [key for key, source in recordings.items() if not source]:
-            self._pass_over(key, f"{self.listing}: no audio is named for {key}; add its path")
-            del recordings[key]
-        return recordings
+    def _recordings(self) -> dict[str, str]:
+        return read_table(self.listing, self.on_problem)
 
-    @cached_property
-    def segments(self) -> dict[str, Segment]:
-        path = self.path / "segments"
-        if not (self.has_audio and path.exists()):
-            return {key: Segment(key) for key in self.recordings}
-        segments = {}
-        for key, value in read_table(path, self.on_problem).items():
-            if isinstance(parsed := self._parse_segment(value), Segment):
-                segments[key] = parsed
-            else:
-                self._pass_over(key, f"{path}: {key}: {parsed}")
-        return segments
-
-    def _pass_over(self, key: str, message: str) -> None:
-        self._faulty.add(key)
-        self.on_problem(message)
+    def _locate(self, key: str, line: str) -> tuple[Segment, str] | None:
+        segment = self._parse_segment(line) if self.is_segmented else Segment(key)
+        if isinstance(segment, str):
+            self.on_problem(f"{self.audio_files[-1]}: {key}: {segment}")
+        elif audio := self._recordings[segment.recording] if self.is_segmented else line:
+            return segment, audio
+        else:
+            self.on_problem(
+                f"{self.listing}: no audio is named for {segment.recording}; add its path"
+            )
+        return None
 
     def _parse_segment(self, value: str) -> Segment | str:
         """The segment, or what is wrong with it."""
@@ -70,38 +96,36 @@ class DataDir:
             start, end = map(float, times)
         except ValueError:
             return f"write `id recording start end`, not '{value}'"
-        if recording not in self.recordings:
+        if recording not in self._recordings:
             return f"add the recording '{recording}' to wav.scp"
         if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
             return f"{start} to {end} s is not a span of time; correct it"
         return Segment(sys.intern(recording), start, None if end == -1 else end)
 
-    @cached_property
-    def ids(self) -> list[str]:
-        """The order of the rows in everything that is derived from this directory."""
-        if not self.segments:
-            self.on_problem(f"{self.path} lists no utterances; check how it was made")
-        return sorted(self.segments)
-
-    @property
-    def audio_files(self) -> list[Path]:
-        """The files that say where the audio is."""
-        return [path for path in (self.listing, self.path / "segments") if path.exists()]
-
     def text_file(self, language: str, source_language: str) -> Path | None:
         path = self.path / ("text" if language == source_language else f"text.{language}")
         return path if path.exists() else None
 
-    def column(self, path: Path | None) -> list[str]:
-        """One tidy value for each id; empty where the file has none."""
-        table = read_table(path, self.on_problem) if path else {}
-        for key in table:
-            if key not in self.segments and key not in self._faulty:
-                self.on_problem(
-                    f"{path}: {key} not found in {self.audio_files[-1]}; "
-                    "use the same ids in both, with no spaces in them"
-                )
-        return [tidy(table.get(key, "")) for key in self.ids]
+
+class _Column:
+    """An `id value` file, read in step with the listing."""
+
+    def __init__(self, path: Path, listing: Path, on_problem: Callable[[str], None]) -> None:
+        self.path, self.listing, self.on_problem = path, listing, on_problem
+        self._lines = stream_table(path, on_problem)
+        self._next = next(self._lines, None)
+
+    def take(self, key: str | None) -> str:
+        """Keys must rise. None is past the last."""
+        while self._next and (key is None or self._next[0] <= key):
+            (own, value), self._next = self._next, next(self._lines, None)
+            if own == key:
+                return value
+            self.on_problem(
+                f"{self.path}: {own} not found in {self.listing}; "
+                "use the same ids in both, with no spaces in them"
+            )
+        return ""
 
 
 @dataclass

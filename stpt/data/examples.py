@@ -96,7 +96,7 @@ class ExampleMaker:
             sizes = corpus.lengths(self.parts(corpus)[0]) + 1
         for _, rows in self.unusable(corpus):
             sizes[rows] = 0
-        return sizes.astype(np.int32)
+        return sizes.astype(np.int32, copy=False)
 
     def footprints(self, corpus: Corpus, rows: np.ndarray, worst: bool = False) -> np.ndarray:
         """[rows, `Sizes`] before augmentation, or with the `worst` that it can do."""
@@ -132,7 +132,7 @@ class ExampleMaker:
             prefix = np.array(self._prefix(corpus), int)
             example.target = np.concatenate([prefix, corpus.target[row], [EOS]])
             example.unscored = len(prefix)
-        if isinstance(self.settings, S2t) and self.settings.shuffle_words:
+        if isinstance(self.settings, S2t) and self.settings.shuffle_words and self.training:
             self._shuffle_words(example, corpus, row, self.settings.shuffle_words, rng)
         return example
 

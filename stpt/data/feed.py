@@ -17,7 +17,6 @@ from stpt.stage import Note
 _UPDATES_SAMPLED = 64
 _FITTING_QUANTILE = 0.97
 """The share of updates whose items fit the planned number of packs; the rest take one more."""
-_ROWS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -97,12 +96,13 @@ class Feed:
         return np.max([items[hand].sum(axis=0) for hand in hands], axis=0)
 
     def _longest(self) -> np.ndarray:
+        """Each dimension grows with one part's length, so the longest row of each part tells."""
         longest = np.zeros(4, np.int64)
         for corpus, stream in zip(self.corpora, self.streams, strict=True):
-            for start in range(0, len(stream.sizes), _ROWS_AT_ONCE):
-                rows = start + np.flatnonzero(stream.sizes[start : start + _ROWS_AT_ONCE])
-                worst = self.maker.footprints(corpus, rows, worst=True)
-                longest = np.maximum(longest, worst.max(axis=0, initial=0))
+            usable = stream.sizes > 0
+            rows = [(corpus.lengths(part) * usable).argmax() for part in self.maker.parts(corpus)]
+            worst = self.maker.footprints(corpus, np.array(rows), worst=True)
+            longest = np.maximum(longest, worst.max(axis=0))
         return longest
 
     def examples(self, update: int, share: Share) -> list[Example]:

@@ -7,8 +7,10 @@
 import logging
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cache
+from itertools import batched, groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,10 +28,10 @@ from stpt.data.audio import (
     read_span,
     to_int16,
 )
-from stpt.data.datadir import DataDir, Segment
-from stpt.data.store import Store, map_array, write_texts
+from stpt.data.datadir import DataDir, Entry, Segment
+from stpt.data.store import Store, StoreWriter, concatenate_stores, map_array
 from stpt.errors import UserError
-from stpt.files import digest, read_lines, version, write_lines
+from stpt.files import digest, read_entries, version, write_lines
 from stpt.stage import Jobs, Note, Output, Shard, read_stamp
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,7 @@ _PLACE = ["samples", "file", "start", "archive", "offset"]
 ROW = np.dtype([(name, "<i8") for name in (*_PLACE, "fingerprint")])
 ROWS, _CONVERTED, _FEATURES = "rows.bin", "audio.w64", "feats.ark"
 _NOWHERE = -1
+_ROWS_AT_ONCE = 50_000
 _FINGERPRINT_SAMPLES = 1024
 
 
@@ -101,66 +104,87 @@ def _read_matrix(archive: Path, offset: int) -> np.ndarray:
 
 def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False) -> None:
     """With `features`, filterbanks are computed too and stored in Kaldi archives."""
-    entries = data.recordings.values()
-    paths = set(entries if data.has_audio else (entry.rpartition(":")[0] for entry in entries))
-    versions = [version(Path(path)) for path in sorted(paths) if not is_pipe(path)]
+    entries = (entry for _, _, entry in read_entries(data.listing))
+    paths = entries if data.has_audio else (entry.rpartition(":")[0] for entry in entries)
+    versions = (version(Path(path)) for path, _ in groupby(paths) if not is_pipe(path))
 
     def make(shard: Shard) -> Iterator[Note]:
-        ids = shard.select(data.ids)
         with ExitStack() as stack:
-            indexer = _Indexer(data, shard, ids, features, stack)
-            yield from indexer.index_audio() if data.has_audio else indexer.index_features()
-        indexer.rows.tofile(shard.folder / ROWS)
-        write_lines(shard.folder / "files.txt", indexer.files)
+            indexer = _Indexer(data, shard, features, stack)
+            for batch in batched(data.entries(*shard.span(data.rough_count())), _ROWS_AT_ONCE):
+                yield from indexer.index(batch)
 
     def merge(shards: list[Path], merged: Path) -> dict[str, Any]:
-        files: list[str] = []
-        parts = []
-        for shard in shards:
-            part = np.fromfile(shard / ROWS, ROW)
-            for column in ("file", "archive"):
-                part[column][part[column] != _NOWHERE] += len(files)
-            parts.append(part)
-            files.extend(read_lines(shard / "files.txt"))
-        rows = np.concatenate(parts)
-        rows.tofile(merged / ROWS)
-        write_texts(merged / "ids", data.ids)
-        write_texts(merged / "files", files)
+        concatenate_stores(shards, merged)
+        _concatenate_rows(shards, merged / ROWS)
+        rows, ids, files = (
+            map_array(merged / ROWS, ROW),
+            Store(merged / "ids"),
+            Store(merged / "files"),
+        )
         if features and data.has_audio:
-            places = (f"{folder.absolute() / files[r['archive']]}:{r['offset']}" for r in rows)
-            write_lines(merged / "feats.scp", map(" ".join, zip(data.ids, places, strict=True)))
+            archive = cache(lambda number: folder.absolute() / files.text(number))
+            lines = (
+                f"{key} {archive(row['archive'])}:{row['offset']}"
+                for key, row in zip(ids.texts(), rows, strict=True)
+            )
+            write_lines(merged / "feats.scp", lines)
         hours = float(rows["samples"].sum()) / RATE / 3600
         log.info("%s: %d utterances, %.2f hours", folder, len(rows), hours)
-        content = digest(data.ids, rows["samples"].tolist(), rows["fingerprint"].tolist())
-        return {"ids": digest(data.ids), "content": content, "audio": data.has_audio}
+        content = digest(ids.texts(), map(int, rows["samples"]), map(int, rows["fingerprint"]))
+        return {"ids": digest(ids.texts()), "content": content, "audio": data.has_audio}
 
     Output(folder, *data.audio_files, versions, features).build(jobs, make, merge)
 
 
-class _Indexer:
-    """Fills the rows of one shard."""
+def _concatenate_rows(shards: list[Path], path: Path) -> None:
+    files = 0
+    with path.open("wb") as merged:
+        for shard in shards:
+            rows = map_array(shard / ROWS, ROW)
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                part = rows[start : start + _ROWS_AT_ONCE].copy()
+                for column in ("file", "archive"):
+                    part[column][part[column] != _NOWHERE] += files
+                merged.write(part.data)
+            files += len(Store(shard / "files"))
 
-    def __init__(
-        self, data: DataDir, shard: Shard, ids: Sequence[str], features: bool, stack: ExitStack
-    ) -> None:
-        self.data, self.shard, self.ids, self.stack = data, shard, ids, stack
-        self.rows = np.zeros(len(ids), ROW)
-        self.rows["file"] = self.rows["archive"] = _NOWHERE
-        self.files: dict[str, int] = {}
+
+class _Indexer:
+    """Writes one shard, a batch of utterances at a time."""
+
+    def __init__(self, data: DataDir, shard: Shard, features: bool, stack: ExitStack) -> None:
+        self.data, self.shard, self.stack = data, shard, stack
+        self.rows = stack.enter_context((shard.folder / ROWS).open("wb"))
+        self.ids = stack.enter_context(StoreWriter(shard.folder / "ids", "uint8"))
+        self.files = stack.enter_context(StoreWriter(shard.folder / "files", "uint8"))
+        self.files_written = 0
+        self.new_files: dict[str, int] = {}
         self.converted: soundfile.SoundFile | None = None
         self.archive: IO[bytes] | None = None
         if features and data.has_audio:
             self.archive = stack.enter_context((shard.folder / _FEATURES).open("wb"))
 
-    def _file_number(self, path: Path) -> int:
-        return self.files.setdefault(str(path), len(self.files))
+    def index(self, entries: Sequence[Entry]) -> Iterator[Note]:
+        rows = np.zeros(len(entries), ROW)
+        rows["file"] = rows["archive"] = _NOWHERE
+        pairs = zip(entries, rows, strict=True)
+        yield from self._index_audio(pairs) if self.data.has_audio else self._index_features(pairs)
+        self.rows.write(rows.data)
+        self.ids.extend_texts(entry.id for entry in entries)
+        self.files.extend_texts(self.new_files)
+        self.files_written += len(self.new_files)
+        self.new_files.clear()
+
+    def _file_number(self, path: Path | str) -> int:
+        return self.new_files.setdefault(str(path), self.files_written + len(self.new_files))
 
     def _own_file_number(self, name: str) -> int:
         return self._file_number(Path(f"shard.{self.shard.index + 1}", name))
 
-    def index_features(self) -> Iterator[Note]:
-        for row, key in zip(self.rows, self.ids, strict=True):
-            name, _, offset = self.data.recordings[key].rpartition(":")
+    def _index_features(self, pairs: Iterable[tuple[Entry, np.void]]) -> Iterator[Note]:
+        for (key, _, place, _), row in pairs:
+            name, _, offset = place.rpartition(":")
             if not offset.isdecimal():
                 raise UserError(f"{self.data.listing}: {key}: write `id archive.ark:offset`")
             matrix = _read_matrix(Path(name), int(offset))
@@ -174,38 +198,35 @@ class _Indexer:
             else:
                 yield Note(key, "the audio is empty")
 
-    def index_audio(self) -> Iterator[Note]:
+    def _index_audio(self, pairs: Iterable[tuple[Entry, np.void]]) -> Iterator[Note]:
         by_recording = defaultdict(list)
-        for number, key in enumerate(self.ids):
-            by_recording[self.data.segments[key].recording].append(number)
-        for recording, numbers in by_recording.items():
-            entry = self.data.recordings[recording]
-            numbers.sort(key=lambda number: self.data.segments[self.ids[number]].start)
+        for entry, row in pairs:
+            by_recording[entry.segment.recording, entry.audio].append((entry, row))
+        for (recording, audio), own in by_recording.items():
             try:
-                with open_entry(entry) as file:
-                    fingerprint = _fingerprint(file)
-                    for number in numbers:
-                        start = self.data.segments[self.ids[number]].start
-                        self.rows[number]["fingerprint"] = fingerprint + round(start * RATE)
-                        yield from self._index_segment(number, entry, file)
+                with open_entry(audio) as file:
+                    fingerprint, place = _fingerprint(file), _place_to_read(file, audio)
+                    for entry, row in sorted(own, key=lambda pair: pair[0].segment.start):
+                        row["fingerprint"] = fingerprint + round(entry.segment.start * RATE)
+                        yield from self._index_segment(entry, row, file, place)
             except UserError as error:
                 raise UserError(f"{self.data.listing}: {recording}: {error}") from None
 
     def _index_segment(
-        self, number: int, entry: str, file: soundfile.SoundFile | None
+        self, entry: Entry, row: np.void, file: soundfile.SoundFile | None, place: str | None
     ) -> Iterator[Note]:
-        key, row = self.ids[number], self.rows[number]
+        key = entry.id
         rate, frames = (RATE, 0) if file is None else (file.samplerate, file.frames)
-        start, stop = sample_span(key, self.data.segments[key], rate, frames)
+        start, stop = sample_span(key, entry.segment, rate, frames)
         if stop > frames:
             yield Note(key, "the segment was clamped to the end of its recording")
         count = max(0, min(stop, frames) - start)
         samples = np.zeros(0, np.float32)
         if file is None or not count:
             yield Note(key, "the audio is empty")
-        elif _is_readable_in_place(file, entry):
+        elif place:
             row["samples"], row["start"] = count, start
-            row["file"] = self._file_number(Path(entry).absolute())
+            row["file"] = self._file_number(place)
             if self.archive:
                 samples = read_span(file, start, count)
         else:
@@ -234,10 +255,12 @@ def _fingerprint(file: soundfile.SoundFile | None) -> int:
     return zlib.crc32(file.read(_FINGERPRINT_SAMPLES, dtype="int16").tobytes())
 
 
-def _is_readable_in_place(file: soundfile.SoundFile, entry: str) -> bool:
-    """A pipe's or a video's audio is in a temporary file."""
+def _place_to_read(file: soundfile.SoundFile | None, entry: str) -> str | None:
+    """None if the audio must be converted. A pipe's or a video's is in a temporary file."""
+    if file is None or not file.subtype.startswith("PCM"):
+        return None
     form = Path(file.name), file.samplerate, file.channels
-    return form == (Path(entry), RATE, 1) and file.subtype.startswith("PCM")
+    return str(Path(entry).absolute()) if form == (Path(entry), RATE, 1) else None
 
 
 def sample_span(key: str, segment: Segment, rate: int, frames: int) -> tuple[int, int]:

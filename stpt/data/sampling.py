@@ -4,45 +4,65 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-_BLOCK = 1024
+_HAND = 1 << 16
+_STRETCHES_AT_ONCE = 1024
 
 
 class Stream:
     """Seeded permutations of the items, laid end to end and cut every `budget` of their size.
 
     An item belongs to the update in which it starts. Items of size zero are never taken.
+
+    Shuffling 40 million items would take seconds, in every process. Instead, the items are cut into
+    up to `_HAND` stretches, and each stretch is dealt round the hands from a random one on. So each
+    hand is a fresh sample of the whole corpus, and is shuffled only when it is reached.
     """
 
     def __init__(self, sizes: np.ndarray, budget: float, seed: Sequence[int]) -> None:
         self.sizes, self.budget, self.seed = sizes, budget, seed
         self.total = int(sizes.sum(dtype=np.int64))
-        self._epoch = -1
+        self._hands = math.ceil(len(sizes) / _HAND)
+        self._dealt, self._shuffled = -1, (-1, -1)
 
     def take(self, update: int) -> Iterator[tuple[int, int]]:
         """The (epoch, row) of each item of `update`, which counts from 0."""
         start, stop = math.ceil(update * self.budget), math.ceil((update + 1) * self.budget)
         for epoch in range(start // self.total, (stop - 1) // self.total + 1):
-            self._shuffle(epoch)
-            first, last = (self._count_before(at - epoch * self.total) for at in (start, stop))
-            yield from ((epoch, row) for row in self._order[first:last].tolist())
+            self._deal(epoch)
+            span = np.array([start, stop]) - epoch * self.total
+            first = np.searchsorted(self._edges[1:], span[0], side="right")
+            for hand in range(first, np.searchsorted(self._edges[:-1], span[1])):
+                self._shuffle(epoch, hand)
+                rows = self._rows[slice(*np.searchsorted(self._starts, span))]
+                yield from ((epoch, row) for row in rows.tolist())
 
-    def _shuffle(self, epoch: int) -> None:
-        if epoch == self._epoch:
+    def _deal(self, epoch: int) -> None:
+        if epoch == self._dealt:
             return
-        self._epoch = epoch
-        self._order = np.arange(len(self.sizes), dtype=np.int32)[self.sizes > 0]
-        np.random.default_rng([*self.seed, epoch]).shuffle(self._order)
-        # Only each block's start is kept: a start for every item would triple the memory.
-        blocks = np.split(self._order, range(_BLOCK, len(self._order), _BLOCK))
-        self._block_starts = np.cumsum([0] + [self.sizes[rows].sum() for rows in blocks[:-1]])
+        self._dealt, hands = epoch, self._hands
+        rng = np.random.default_rng([*self.seed, epoch, _HAND])
+        self._offsets = rng.integers(hands, size=math.ceil(len(self.sizes) / hands))
+        totals = np.zeros(hands, np.int64)
+        for first in range(0, len(self._offsets), _STRETCHES_AT_ONCE):
+            offsets = self._offsets[first : first + _STRETCHES_AT_ONCE]
+            part = self.sizes[first * hands :][: len(offsets) * hands]
+            stretches = np.pad(part, (0, -len(part) % hands)).reshape(-1, hands)
+            rotations = sliding_window_view(np.tile(stretches, 2), hands, axis=1)
+            totals += rotations[np.arange(len(offsets)), offsets].sum(axis=0, dtype=np.int64)
+        self._edges = np.append(0, np.cumsum(totals))
 
-    def _count_before(self, position: int) -> int:
-        """How many of the epoch's items start before `position`."""
-        block = max(0, int(np.searchsorted(self._block_starts, position)) - 1)
-        sizes = self.sizes[self._order[block * _BLOCK : (block + 1) * _BLOCK]]
-        starts = self._block_starts[block] + np.cumsum(sizes, dtype=np.int64) - sizes
-        return block * _BLOCK + int(np.searchsorted(starts, position))
+    def _shuffle(self, epoch: int, hand: int) -> None:
+        if (epoch, hand) == self._shuffled:
+            return
+        self._shuffled = epoch, hand
+        rows = np.arange(len(self._offsets)) * self._hands + (self._offsets + hand) % self._hands
+        rows = rows[rows < len(self.sizes)]
+        self._rows = rows[self.sizes[rows] > 0]
+        np.random.default_rng([*self.seed, epoch * self._hands + hand]).shuffle(self._rows)
+        sizes = self.sizes[self._rows]
+        self._starts = self._edges[hand] + np.cumsum(sizes, dtype=np.int64) - sizes
 
 
 def budget_shares(totals: Sequence[int], languages: Sequence[str], alpha: float) -> np.ndarray:

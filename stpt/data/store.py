@@ -1,6 +1,7 @@
 """Memory-mapped rows of varying length. They open at once and processes share their pages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,9 +46,17 @@ class Store:
     def text(self, row: int) -> str:
         return self[row].tobytes().decode()
 
+    def texts(self) -> Iterator[str]:
+        values = self.values.data
+        for start, end in pairwise(chain([0], self.ends.data)):
+            yield str(values[start:end], "utf-8")
+
     def lengths(self, rows: np.ndarray | None = None) -> np.ndarray:
         if rows is None:
-            return np.diff(self.ends, prepend=0)
+            lengths = np.empty(len(self), np.int32)
+            lengths[:1] = self.ends[:1]
+            np.subtract(self.ends[1:], self.ends[:-1], out=lengths[1:], casting="unsafe")
+            return lengths
         return self.ends[rows] - np.where(rows > 0, self.ends[rows - 1], 0)
 
 
@@ -78,11 +87,6 @@ class StoreWriter:
     def extend_texts(self, texts: Iterable[str]) -> None:
         encoded = [text.encode() for text in texts]
         self.extend_flat(np.frombuffer(b"".join(encoded), np.uint8), list(map(len, encoded)))
-
-
-def write_texts(stem: Path, texts: Iterable[str]) -> None:
-    with StoreWriter(stem, "uint8") as writer:
-        writer.extend_texts(texts)
 
 
 def concatenate_stores(shards: Sequence[Path], folder: Path) -> None:

@@ -1,31 +1,39 @@
 """From signals to hypotheses: batching, the encoder, and the search."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from stpt.config.base import merge
 from stpt.config.decode import DecodeConfig
+from stpt.config.description import find_model
 from stpt.data.audio import RATE
 from stpt.data.parcel import Parcel
 from stpt.data.sampling import batch_by_size
 from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
 from stpt.decode.ctc_prefix import CtcPrefixScorer
-from stpt.device import autocast, has_bf16
+from stpt.decode.pack import find_lm
+from stpt.device import autocast, choose_device, has_bf16
 from stpt.errors import UserError
 from stpt.models.base import Model, SpeechModel
+from stpt.models.folder import load_model
+from stpt.models.mixing import SpeechTextModel
 from stpt.nn.attention import vet_fused_attention
-from stpt.nn.packed import Layout, Sequences
+from stpt.nn.packed import Layout, Sequences, Tokens
 
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
 _ENCODER_SECONDS = {"cpu": 40, "cuda": 600}
 """Audio in one pass of the encoder, whose first layers take far more memory than its output."""
 _BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which would plan anew for each step's key length."""
-_SHORTEST_SECONDS = 2
-"""A shorter clip's beams take as much room as those of one this long."""
+_BATCH_TOKENS = {"cpu": 6000, "cuda": 24_000}
+_SHORTEST_SECONDS, _SHORTEST_TOKENS = 2, 20
+"""A shorter input's beams take as much room as those of one this long."""
 
 
 class Search:
@@ -42,6 +50,26 @@ class Search:
         if device.type == "cuda":
             vet_fused_attention(device, self.bf16)
 
+    @classmethod
+    def load(
+        cls,
+        path: Path,
+        settings: dict[str, Any],
+        device: str | None = None,
+        lm: Path | None = None,
+        parts: Collection[str] = ("speech_encoder", "decoder"),
+    ) -> Self:
+        """`settings` and `lm` override what the model was packed with; `parts` must be trained."""
+        folder = find_model(path)
+        model, description = load_model(folder, parts)
+        if not isinstance(model, SpeechModel):
+            raise UserError(f"{path} is a language model; name a speech model")
+        config = DecodeConfig.check(merge(description.decode.model_dump(), settings), "decoding")
+        lm_folder = find_lm(folder, lm)
+        return cls(
+            model, config, choose_device(device), load_model(lm_folder)[0] if lm_folder else None
+        )
+
     def __call__(
         self, lengths: np.ndarray, load: Callable[[int], np.ndarray], language: str
     ) -> Iterator[tuple[int, list[Hypothesis]]]:
@@ -49,13 +77,47 @@ class Search:
 
         `lengths` are in samples, and `load(item)` gives an item's signal (see `Features`).
         """
-        prefix = self.model.vocabulary.prefix(language)
         budget = RATE * (self.config.batch_seconds or _BATCH_SECONDS[self.device.type])
-        pending = batch_by_size(np.maximum(lengths, _SHORTEST_SECONDS * RATE), budget)[::-1]
+        batches = batch_by_size(np.maximum(lengths, _SHORTEST_SECONDS * RATE), budget)
+
+        def search(batch: np.ndarray) -> list[list[Hypothesis]]:
+            seconds = lengths[batch] / RATE
+            memory = self._encode(list(map(load, batch.tolist())), seconds)
+            return self._search(memory, seconds, language, self.config.ctc_weight)
+
+        return self._each(batches, search)
+
+    def from_text(
+        self, sources: Sequence[np.ndarray], language: str
+    ) -> Iterator[tuple[int, list[Hypothesis]]]:
+        """The same, from token ids. None of `sources` may be empty."""
+        if not isinstance(model := self.model, SpeechTextModel):
+            raise UserError("this model reads only speech; decode with --audio")
+
+        def search(batch: np.ndarray) -> list[list[Hypothesis]]:
+            own = [sources[item] for item in batch.tolist()]
+            tokens = Tokens(
+                torch.from_numpy(np.concatenate(own)).long(), Layout.of([*map(len, own)])
+            )
+            memory = model.encode_text(Parcel(tokens).open(self.device))
+            return self._search(memory, np.zeros(len(batch)), language, ctc_weight=0)
+
+        sizes = np.maximum([*map(len, sources)], _SHORTEST_TOKENS)
+        return self._each(batch_by_size(sizes, _BATCH_TOKENS[self.device.type]), search)
+
+    def _each(
+        self, batches: list[np.ndarray], search: Callable[[np.ndarray], list[list[Hypothesis]]]
+    ) -> Iterator[tuple[int, list[Hypothesis]]]:
+        pending = batches[::-1]
         while pending:
             batch = pending.pop()
             try:
-                found = self._search(list(map(load, batch.tolist())), lengths[batch] / RATE, prefix)
+                with (
+                    torch.inference_mode(),
+                    autocast(self.device, self.bf16),
+                    sdpa_kernel(_BACKENDS),
+                ):
+                    found = search(batch)
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
                     raise UserError(
@@ -65,25 +127,25 @@ class Search:
                 continue
             yield from zip(batch.tolist(), found, strict=True)
 
-    @torch.inference_mode()
     def _search(
-        self, signals: Sequence[np.ndarray], seconds: np.ndarray, prefix: list[int]
+        self, memory: Sequences, seconds: np.ndarray, language: str, ctc_weight: float
     ) -> list[list[Hypothesis]]:
-        config, decoder = self.config, self.model.decoder
+        config, decoder, head = self.config, self.model.decoder, self.model.ctc_head
+        prefix = self.model.vocabulary.prefix(language)
         limits = [config.max_tokens + int(config.max_tokens_per_second * s) for s in seconds]
         max_tokens = [max(1, len(prefix), min(limit, decoder.max_tokens - 1)) for limit in limits]
         min_tokens = [max(1, int(config.min_tokens_per_second * s)) for s in seconds]
-        with autocast(self.device, self.bf16), sdpa_kernel(_BACKENDS):
-            memory = self._encode(signals, seconds)
-            ctc, weight = None, 1.0
-            if self.model.ctc_head and config.ctc_weight:
-                ctc = CtcPrefixScorer(self.model.ctc_head, memory, config.beam), config.ctc_weight
-                weight -= config.ctc_weight
-            scorers = [(IncrementalDecoder(decoder, len(signals), config.beam, memory), weight)]
-            if self.lm:
-                lm = IncrementalDecoder(self.lm.decoder, len(signals), config.beam, None)
-                scorers.append((lm, config.lm_weight))
-            return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty, ctc)
+        ctc = (
+            (CtcPrefixScorer(head, memory, config.beam), ctc_weight)
+            if head and ctc_weight
+            else None
+        )
+        own = IncrementalDecoder(decoder, len(seconds), config.beam, memory)
+        scorers = [(own, 1 - ctc_weight if ctc else 1.0)]
+        if self.lm:
+            lm = IncrementalDecoder(self.lm.decoder, len(seconds), config.beam, None)
+            scorers.append((lm, config.lm_weight))
+        return beam_search(scorers, min_tokens, max_tokens, prefix, config.length_penalty, ctc)
 
     def _encode(self, signals: Sequence[np.ndarray], seconds: np.ndarray) -> Sequences:
         passes = np.cumsum(seconds) // _ENCODER_SECONDS[self.device.type]

@@ -10,18 +10,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stpt.config.base import merge
-from stpt.config.decode import DecodeConfig
-from stpt.config.description import find_model
 from stpt.data.audio import RATE, conform, open_file, read_span, stream_file, to_int16
 from stpt.data.voice import cut_at_pauses, find_speech, is_silent, trim_dead_air
-from stpt.decode.pack import find_lm
 from stpt.decode.search import Search
 from stpt.decode.subtitles import format_subtitles
-from stpt.device import choose_device
 from stpt.errors import UserError
-from stpt.models.base import SpeechModel
-from stpt.models.folder import load_model
 
 type Audio = str | os.PathLike[str] | np.ndarray
 
@@ -90,14 +83,7 @@ class Speech2Text:
     ) -> Self:
         """`path` is a folder or a Hugging Face name. `lm` and `settings` override what the model
         was packed with."""
-        folder = find_model(Path(path))
-        model, description = load_model(folder)
-        if not isinstance(model, SpeechModel):
-            raise UserError(f"{path} is a language model; name a speech model")
-        config = DecodeConfig.check(merge(description.decode.model_dump(), settings), "decoding")
-        lm_folder = find_lm(folder, Path(lm) if lm else None)
-        fused = load_model(lm_folder)[0] if lm_folder else None
-        return cls(Search(model, config, choose_device(device), fused))
+        return cls(Search.load(Path(path), settings, device, Path(lm) if lm else None))
 
     def __call__(self, audio: Audio, rate: int = RATE, language: str | None = None) -> Result:
         """`audio` is a file, or samples at `rate`: [samples] or [samples, channels]."""

@@ -1,4 +1,4 @@
-"""Stage 9: decodes a set. Every utterance gets a line."""
+"""Stage 9: decodes a set, from its speech or its transcripts. Every utterance gets a line."""
 
 import logging
 import time
@@ -11,60 +11,125 @@ import numpy as np
 from tqdm import tqdm
 
 from stpt.config.decode import DecodeConfig
+from stpt.config.description import Description
 from stpt.data.audio import RATE
 from stpt.data.datadir import DataDir
 from stpt.data.index import SpeechIndex
+from stpt.data.store import Store
 from stpt.decode.pack import find_lm, model_files
 from stpt.errors import UserError
 from stpt.files import digest, read_json, read_table, write_table
 from stpt.progress import terminal
-from stpt.stage import STAMP, Jobs, Note, Output, Shard
+from stpt.stage import STAMP, Jobs, Note, Output, Shard, read_stamp
+from stpt.text.corpus import TextCorpus
+from stpt.text.prepare import token_dir
+from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from stpt.decode.beam import Hypothesis
     from stpt.decode.search import Search
 
 log = logging.getLogger(__name__)
 
 _TABLES = ("text", "token", "score")
+_MAX_SOURCE_TOKENS = 4096
+
+
+type Found = Iterator[tuple[int, list["Hypothesis"]]]
+
+
+class _Speech:
+    parts = ("speech_encoder", "decoder")
+
+    def __init__(self, corpus: TextCorpus, dump: Path) -> None:
+        self.index = SpeechIndex(dump / corpus.folder.name)
+        if self.index.stamp["ids"] != digest(DataDir(corpus.folder).ids()):
+            raise UserError(f"the utterances of {corpus.folder} have changed; run stage 2 again")
+        self.index.refuse_overlong()
+        self.folder, self.stamp = self.index.folder, self.index.stamp
+        self.lengths, self.ids = self.index.lengths, list(self.index.ids.texts())
+
+    def search(self, search: "Search", rows: np.ndarray, language: str) -> Found:
+        started, lengths = time.perf_counter(), self.lengths[rows]
+        yield from search(
+            lengths, lambda item: search.features.from_index(self.index, rows[item]), language
+        )
+        speed = lengths.sum() / RATE / (time.perf_counter() - started)
+        log.info("decoded %d utterances at %.0f times real time", len(rows), speed)
+
+
+class _Transcripts:
+    parts = ("decoder",)
+
+    def __init__(self, corpus: TextCorpus, dump: Path, model: Path) -> None:
+        self.folder = token_dir(dump, corpus.folder.name)
+        self.stamp, self.ids = read_stamp(self.folder, stage=3), list(corpus.column(""))
+        if self.stamp["vocabulary"] != Vocabulary.load(model).digest:
+            raise UserError(f"{self.folder} has another vocabulary than {model}; name its own")
+        if not Store.exists(self.folder / "source"):
+            raise UserError(f"{corpus.folder} has no source text to translate; decode its audio")
+        self.source, self.is_closed = (
+            Store(self.folder / "source"),
+            Description.read(model).closes_source,
+        )
+        self.lengths = self.source.lengths()
+        if len(self.lengths) != len(self.ids):
+            raise UserError(f"the sentences of {corpus.folder} have changed; run stage 3 again")
+        if self.lengths[row := int(self.lengths.argmax())] > _MAX_SOURCE_TOKENS:
+            raise UserError(
+                f"{corpus.folder}: {self.ids[row]} is over {_MAX_SOURCE_TOKENS} tokens; "
+                "give one sentence a line"
+            )
+
+    def search(self, search: "Search", rows: np.ndarray, language: str) -> Found:
+        sources = (self.source[row].astype(int) for row in rows)
+        closed = [np.append(s, EOS) if self.is_closed or not len(s) else s for s in sources]
+        return search.from_text(closed, language)
 
 
 class SetDecoder:
     """Loads the model when a shard first needs it, so that finished work costs no import."""
 
     def __init__(self, model: Path, config: DecodeConfig, device: str, lm: Path | None) -> None:
-        self.vocabulary = Vocabulary.load(model)
+        self.model, self.vocabulary = model, Vocabulary.load(model)
         self.identity = digest(*model_files(model, find_lm(model, lm)), config.model_dump())
         self.model_stamp = read_json(model / STAMP)["inputs"] if (model / STAMP).exists() else None
 
         @cache
-        def search() -> "Search":
-            from stpt.decode.speech2text import Speech2Text
+        def search(parts: tuple[str, ...]) -> "Search":
+            from stpt.decode.search import Search
 
-            return Speech2Text.from_pretrained(model, device, lm, **config.model_dump()).search
+            return Search.load(model, config.model_dump(), device, lm, parts)
 
         self._search = search
 
-    def decode_set(self, data: DataDir, audio: Path, root: Path, jobs: Jobs) -> None:
-        """Into each language that the set has references for; without any, into all."""
-        known, source = self.vocabulary.languages, self.vocabulary.source_language
-        languages = [language for language in known if data.text_file(language, source)] or known
-        index = SpeechIndex(audio / data.path.name)
-        if index.stamp["ids"] != digest(data.ids):
-            raise UserError(f"the utterances of {data.path} have changed; run stage 2 again")
-        index.refuse_overlong()
+    def decode_set(
+        self, data: Path, dump: Path, root: Path, jobs: Jobs, from_text: bool = False
+    ) -> None:
+        """Into each language that the set has references for; without any, into all. `dump` is
+        stage 2's folder, or stage 3's to translate the set's transcripts."""
+        known = self.vocabulary.languages
+        corpus = TextCorpus(data, self.vocabulary.source_language, known)
+        languages = [language for language in known if language in corpus.files] or known
+        inputs = _Transcripts(corpus, dump, self.model) if from_text else _Speech(corpus, dump)
         for language in languages:
-            name = data.path.name + (f".{language}" if len(languages) > 1 else "")
-            self._decode(index, language, root / name, jobs)
+            name = data.name + (f".{language}" if len(languages) > 1 else "")
+            self._decode(inputs, language, root / name, jobs)
 
-    def _decode(self, index: SpeechIndex, language: str, folder: Path, jobs: Jobs) -> None:
+    def _decode(
+        self, inputs: _Speech | _Transcripts, language: str, folder: Path, jobs: Jobs
+    ) -> None:
         def make(shard: Shard) -> list[Note]:
             # Every nth by length, so that jobs finish together.
-            rows = np.argsort(index.lengths, kind="stable")[shard.index :: shard.count]
+            rows = np.argsort(inputs.lengths, kind="stable")[shard.index :: shard.count]
+            found = inputs.search(self._search(inputs.parts), rows, language)
             tables: list[dict[str, str]] = [{} for _ in _TABLES]
-            for key, values in self._lines(index, rows, language):
+            for item, (best, *_) in tqdm(found, "decoding", len(rows), **terminal()):
+                pieces = " ".join(self.vocabulary.pieces[token] for token in best.tokens[:-1])
+                values = self.vocabulary.decode(best.tokens), pieces, f"{best.score:.4f}"
                 for table, value in zip(tables, values, strict=True):
-                    table[key] = value
+                    table[inputs.ids[rows[item]]] = value
             for name, table in zip(_TABLES, tables, strict=True):
                 write_table(shard.folder / name, table)
             return []
@@ -74,28 +139,13 @@ class SetDecoder:
                 tables = [read_table(shard / name) for shard in shards]
                 write_table(merged / name, {k: v for table in tables for k, v in table.items()})
             return {
-                "set": index.folder.name,
+                "set": inputs.folder.name,
                 "language": language,
                 "source_language": self.vocabulary.source_language,
-                "audio": str(index.folder),
-                "audio_content": index.stamp["content"],
+                "audio": str(inputs.folder),
+                "audio_content": inputs.stamp["content"],
                 "model": self.model_stamp,
             }
 
-        inputs = [self.identity, self.model_stamp, index.stamp["inputs"], language]
-        Output(folder, *inputs).build(jobs, make, merge)
-
-    def _lines(
-        self, index: SpeechIndex, rows: np.ndarray, language: str
-    ) -> Iterator[tuple[str, tuple[str, str, str]]]:
-        search, lengths = self._search(), index.lengths[rows]
-        started = time.perf_counter()
-        found = search(
-            lengths, lambda item: search.features.from_index(index, rows[item]), language
-        )
-        for item, (best, *_) in tqdm(found, "decoding", len(rows), **terminal()):
-            pieces = " ".join(self.vocabulary.pieces[token] for token in best.tokens[:-1])
-            text = self.vocabulary.decode(best.tokens)
-            yield index.ids.text(rows[item]), (text, pieces, f"{best.score:.4f}")
-        speed = lengths.sum() / RATE / (time.perf_counter() - started)
-        log.info("decoded %d utterances at %.0f times real time", len(rows), speed)
+        origin = [self.identity, self.model_stamp, inputs.stamp["inputs"], language]
+        Output(folder, *origin).build(jobs, make, merge)

@@ -113,7 +113,8 @@ class SpeechModel(Model):
         frame_counts = self.encoded_counts(pack.frame_counts)
         losses = ctc(log_p, frames, frame_counts, target.gold, target.layout, unclosed)
         total = loss.total.lerp(losses.sum(), settings.ctc)
-        return loss._replace(total=total, stats=loss.stats | {"ctc": losses.sum() / target.count})
+        stats = {"ctc": losses.sum() / target.count, "impossible": (losses == 0).float().mean()}
+        return loss._replace(total=total, stats=loss.stats | stats)
 
     def encoded_counts(self, frame_counts: list[int]) -> list[int]:
         """The lengths that `encode` gives to utterances with this many front-end frames."""

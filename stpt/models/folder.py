@@ -88,10 +88,13 @@ def assemble(config: ModelConfig, vocabulary: Vocabulary, weights: Weights, orig
     return model.eval()
 
 
-def load_model(path: Path) -> tuple[Model, Description]:
+def load_model(
+    path: Path, parts: Collection[str] = ("speech_encoder", "decoder")
+) -> tuple[Model, Description]:
+    """Refuses a model in which one of `parts` is untrained."""
     folder = find_model(path)
     description = Description.read(folder)
-    if missing := {"speech_encoder", "decoder"}.intersection(description.untrained):
+    if missing := set(parts).intersection(description.untrained):
         raise UserError(f"{folder} has no trained {missing.pop()}; use a later stage's model")
     weights, _ = read_tensors(folder / WEIGHTS)
     return assemble(description.model, Vocabulary.load(folder), weights, folder), description

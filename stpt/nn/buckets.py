@@ -13,6 +13,8 @@ from stpt.nn.packed import Layout
 
 _BUCKET_OVERHEAD = 8_000
 """One more bucket costs about as much as this many query-key pairs of padding."""
+_SCORES_IN_CACHE = 1 << 19
+"""Long sequences go a few heads at a time, which halves the cost of their attention."""
 
 
 class _Buckets(NamedTuple):
@@ -47,7 +49,9 @@ def bucketed_attention(
     for group, count, mask in zip(groups, plan.counts, plan.key_masks, strict=True):
         q, k, v = (each.unflatten(0, (count, -1)).transpose(1, 2) for each in group)
         # Padding comes last, where a causal query cannot see it.
-        output = _padded(q, k, v, None if causal else mask, causal, rate)
+        output = _padded(
+            q, k, v, None if causal or mask is None else mask.to(q.dtype), causal, rate
+        )
         outputs.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, plan.unpad)
 
@@ -60,15 +64,19 @@ def _padded(
     causal: bool,
     rate: float,
 ) -> Tensor:
-    if not rate:
-        return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
+    if not rate or q.device.type != "cpu":
+        return F.scaled_dot_product_attention(q, k, v, mask, rate, is_causal=causal)
     # Spelt out, because PyTorch's own falls back to its slow CPU dropout.
-    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
     if causal:
-        mask = torch.full(scores.shape[2:], -torch.inf, device=q.device).triu(1)
-    if mask is not None:
-        scores += mask
-    return dropout(scores.softmax(-1), rate) @ v
+        mask = torch.full((q.shape[2], k.shape[2]), -torch.inf).triu(1)
+    heads = max(1, _SCORES_IN_CACHE // (len(q) * q.shape[2] * k.shape[2]))
+    q, outputs = q * q.shape[-1] ** -0.5, []
+    for queries, keys, values in zip(*(each.split(heads, 1) for each in (q, k, v)), strict=True):
+        scores = queries @ keys.mT
+        if mask is not None:
+            scores += mask
+        outputs.append(dropout(scores.softmax(-1), rate) @ values)
+    return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
 
 
 @lru_cache(maxsize=16)

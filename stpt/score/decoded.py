@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from stpt.config.description import MODEL
-from stpt.data.datadir import DataDir
 from stpt.files import digest, read_json, write_json
 from stpt.score import metrics
 from stpt.score.bootstrap import Resampler
 from stpt.score.pairs import match_by_id
 from stpt.stage import STAMP, read_stamp
+from stpt.text.corpus import TextCorpus
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +57,15 @@ def result_rows(standing: dict[Path, dict[str, Any]]) -> list[dict[str, Any]]:
 class DecodedSet:
     def __init__(self, folder: Path, data_root: Path) -> None:
         self.folder, self.facts = folder, read_stamp(folder, stage=9)
-        self.data = DataDir(data_root / self.facts["set"])
         self.language, source = self.facts["language"], self.facts["source_language"]
+        self.corpus = TextCorpus(data_root / self.facts["set"], source, [self.language])
         self.is_translation = self.language != source
-        self.reference = self.data.text_file(self.language, source)
-        self.said = self.data.column(
-            self.data.text_file(source, source) if self.is_translation else None
-        )
-        references = dict(zip(self.data.ids, self.data.column(self.reference), strict=True))
-        self.pairs = match_by_id(references, self.reference or self.data.listing, folder / "text")
+        self.reference = self.corpus.files.get(self.language)
+        references = self.corpus.column(self.language)
+        self.ids = list(references)
+        said = self.corpus.column(source) if self.is_translation else {}
+        self.said = [said.get(key, "") for key in self.ids]
+        self.pairs = match_by_id(references, self.reference or self.corpus.folder, folder / "text")
 
     def example(self, row: int) -> dict[str, str]:
         return {
@@ -83,7 +83,10 @@ class DecodedSet:
     def score(self, normalise: bool = True) -> None:
         if self.reference is None:
             log.info(
-                "%s has no %s text, so %s is not scored", self.data.path, self.language, self.folder
+                "%s has no %s text, so %s is not scored",
+                self.corpus.folder,
+                self.language,
+                self.folder,
             )
             return
         pairs = self.pairs
@@ -111,7 +114,7 @@ class DecodedSet:
         worst, best = order[:_EXTREMES], order[_EXTREMES:][::-1][:_EXTREMES]
 
         def describe(row: int) -> dict[str, Any]:
-            return {"id": self.data.ids[row], "row": row, "score": scores[row], **self.example(row)}
+            return {"id": self.ids[row], "row": row, "score": scores[row], **self.example(row)}
 
         ranked = {"worst": list(map(describe, worst)), "best": list(map(describe, best))}
         return {"metric": resampler.metric, "audio": self.facts["audio"], **ranked}

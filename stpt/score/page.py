@@ -8,19 +8,20 @@ from typing import Any
 
 import jinja2
 import soundfile
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
 from stpt.data.audio import RATE
-from stpt.data.index import SpeechIndex
+from stpt.data.index import ROWS, SpeechIndex
 from stpt.errors import UserError
 from stpt.files import read_json, write_lines
+from stpt.score.figures import as_svg, standing_analyses
 from stpt.score.metrics import NAMES
 from stpt.stage import STAMP
 from stpt.train.history import HISTORY, read_history
 
 _MAX_POINTS, _MAX_AUDIO_SECONDS = 400, 30
+_SVG = "image/svg+xml"
 
 
 def write_page(root: Path, dump: Path | None, **sections: Any) -> None:
@@ -29,42 +30,44 @@ def write_page(root: Path, dump: Path | None, **sections: Any) -> None:
     )
     environment.globals.update(names=NAMES, marked=_marked, audio=_audio)
     histories = sorted(root.glob(f"*/{HISTORY}"), key=lambda path: path.stat().st_mtime)
-    curves = {path.parent.name: _curves(read_history(path.parent)) for path in histories}
+    curves = {
+        path.parent.name: _data_url(_SVG, as_svg(_curves, history))
+        for path in histories
+        if (history := read_history(path.parent))
+    }
+    analyses = [
+        (path.parts[-3], path.stem, _data_url(_SVG, path.read_bytes()))
+        for path in standing_analyses(root)
+    ]
     stamps = sorted(dump.glob(f"*/alignments/[!.]*/{STAMP}")) if dump else []
     coverage = {path.parent: read_json(path) for path in stamps}
     page = environment.get_template("page.html").render(
-        curves=curves, coverage=coverage, **sections
+        curves=curves, analyses=analyses, coverage=coverage, **sections
     )
     write_lines(root / "report.html", [page])
 
 
-def _data_url(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _curves(history: list[dict[str, Any]]) -> str | None:
+def _curves(history: list[dict[str, Any]]) -> Figure:
     """Each subtask's loss, in training and on the dev set."""
     keys = list({key: 0 for record in history for key in record if key.endswith("/loss")})
-    if not keys:
-        return None
-    with rc_context({"svg.fonttype": "none", "font.size": 9}):
-        figure = Figure((2.6 * len(keys), 2.1))
-        figure.subplots_adjust(0.16 / len(keys), 0.2, 0.99, 0.88, 0.25)
-        for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
-            for phase, label, style in (("train", "train", "-"), ("valid", "dev", ".-")):
-                points = [
-                    (r["update"], r[key]) for r in history if r["phase"] == phase and key in r
-                ]
-                if points := points[:: 1 + len(points) // _MAX_POINTS]:
-                    axes.plot(
-                        *zip(*points, strict=True), style, label=label, color=f"C{len(style) - 1}"
-                    )
-            axes.set(title=key.replace("/", " "), xlabel="update")
-            axes.locator_params(nbins=4)
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.legend(frameon=False)
-        figure.savefig(image := io.BytesIO(), format="svg", bbox_inches="tight")
-    return _data_url("image/svg+xml", image)
+    figure = Figure((2.6 * len(keys), 2.1))
+    figure.subplots_adjust(0.16 / len(keys), 0.2, 0.99, 0.88, 0.25)
+    for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
+        for phase, label, style in (("train", "train", "-"), ("valid", "dev", ".-")):
+            points = [(r["update"], r[key]) for r in history if r["phase"] == phase and key in r]
+            if points := points[:: 1 + len(points) // _MAX_POINTS]:
+                axes.plot(
+                    *zip(*points, strict=True), style, label=label, color=f"C{len(style) - 1}"
+                )
+        axes.set(title=key.replace("/", " "), xlabel="update")
+        axes.locator_params(nbins=4)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+    return figure
 
 
 def _marked(text: str, other: str) -> Iterator[tuple[str, bool]]:
@@ -76,6 +79,8 @@ def _marked(text: str, other: str) -> Iterator[tuple[str, bool]]:
 
 
 def _audio(index: str, row: int) -> str | None:
+    if not Path(index, ROWS).exists():
+        return None  # Text was decoded, or the index is gone.
     try:
         speech = SpeechIndex(Path(index))
         samples = speech.samples(row, 0, min(speech.lengths[row], _MAX_AUDIO_SECONDS * RATE))
@@ -84,4 +89,4 @@ def _audio(index: str, row: int) -> str | None:
     if not len(samples):
         return None
     soundfile.write(sound := io.BytesIO(), samples, RATE, format="MP3")
-    return _data_url("audio/mpeg", sound)
+    return _data_url("audio/mpeg", sound.getvalue())

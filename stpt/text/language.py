@@ -9,7 +9,7 @@ from num2words import num2words
 
 from stpt.text import lexicon
 from stpt.text.g2p import AnalogyG2p, Pronunciation
-from stpt.text.normalise import english_words
+from stpt.text.normalise import SPANS_SPACES, english_words
 
 
 class English:
@@ -18,6 +18,10 @@ class English:
 
     def words(self, transcript: str) -> list[str]:
         return english_words(transcript, self.mark_events)
+
+    def needs_context(self, transcript: str) -> bool:
+        """Whether its words may differ from those of its parts between spaces."""
+        return bool(SPANS_SPACES.search(transcript))
 
     @cached_property
     def pronounce(self) -> lexicon.EnglishLexicon:
@@ -38,6 +42,9 @@ class OtherLanguage:
         # Not \w, which leaves out the vowel marks of many scripts.
         kept = (c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
         return list(filter(None, (word.strip("'") for word in "".join(kept).split())))
+
+    def needs_context(self, transcript: str) -> bool:
+        return False
 
     def _spell(self, digits: re.Match[str]) -> str:
         try:

@@ -38,6 +38,8 @@ _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _ENGLISH_WORD = re.compile(r"\[voice\]|\[noise\]|[A-Za-z\d]+(?:'[A-Za-z]+)*")
 _DIGIT = re.compile(r"\d")
 _MAX_NUMBER_DIGITS = 15
+SPANS_SPACES = re.compile(r"[(\[$£€^&]")
+"""Starts every pattern here that can hold a space."""
 
 
 def english_words(text: str, mark_events: bool = False) -> list[str]:

@@ -2,9 +2,9 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,6 @@ VOCABULARY = "vocabulary"
 LEXICON = "lexicon.txt"
 MAX_TRAINING_SENTENCES = 2_000_000
 """SentencePiece holds its input in memory, so larger text is sampled evenly."""
-_ROWS_AT_ONCE = 4096
 
 
 def build_vocabulary(
@@ -39,6 +38,8 @@ def build_vocabulary(
     lexicon_file: Path | None = None,
 ) -> None:
     corpora = [TextCorpus(folder, source_language, languages) for folder in sets]
+    for corpus in corpora:
+        corpus.require_text()
     for language in languages:
         if not any(language in corpus.files for corpus in corpora):
             raise UserError(f"{sets[0]} has no text.{language}; add it, or change --tgt_lang")
@@ -52,11 +53,16 @@ def build_vocabulary(
         log.info("%s is up to date", output.path)
         return
 
-    step = max(1, math.ceil(sum(corpus.count() for corpus in corpora) / MAX_TRAINING_SENTENCES))
-    rows = [row for corpus in corpora for _, row in corpus.rows(step=step)]
+    count = sum(corpus.rough_count() for corpus in corpora)
+    step = max(1, math.ceil(count / MAX_TRAINING_SENTENCES))
+    sampled: dict[str, list[str]] = defaultdict(list)
+    for corpus in corpora:
+        for batch in corpus.batches():
+            for language, column in batch.sentences.items():
+                sampled[language] += filter(None, column[::step])
     spoken = spoken_language(source_language, entries, mark_events=False)
-    transcripts = [row[source_language] for row in rows if row.get(source_language)]
-    sentences = [row[language] for row in rows for language in languages if row.get(language)]
+    transcripts = sampled[source_language]
+    sentences = [sentence for language in languages for sentence in sampled[language]]
     if source_units == "subwords":
         sentences += [" ".join(spoken.words(transcript)) for transcript in transcripts]
     if not sentences:
@@ -100,14 +106,15 @@ def load_vocabulary(text_dir: Path) -> Vocabulary:
 def build_tokens(folder: Path, text_dir: Path, jobs: Jobs) -> None:
     vocabulary = load_vocabulary(text_dir)
     corpus = TextCorpus(folder, vocabulary.source_language, vocabulary.languages)
+    corpus.require_text()
     user_lexicon = text_dir / VOCABULARY / LEXICON
 
     def make(shard: Shard) -> Iterator[Note]:
-        span, entries = shard.select(range(corpus.count())), lexicon.read_lexicon(user_lexicon)
+        entries = lexicon.read_lexicon(user_lexicon)
         with ExitStack() as stack:
             writer = TokenWriter(shard.folder, corpus, vocabulary, entries, stack)
-            for rows in batched(corpus.rows(*_edges(span)), _ROWS_AT_ONCE):
-                yield from writer.write(rows)
+            for batch in corpus.batches(*shard.span(corpus.rough_count())):
+                yield from writer.write(batch)
         lexicon.write_lexicon(shard.folder / LEXICON, writer.lexicon())
 
     def merge(shards: list[Path], merged: Path) -> dict[str, Any]:
@@ -118,7 +125,7 @@ def build_tokens(folder: Path, text_dir: Path, jobs: Jobs) -> None:
         lexicon.write_lexicon(merged / LEXICON, entries)
         stores = sorted(path for path in merged.iterdir() if path.name.startswith(_TOKEN_STORES))
         return {
-            "ids": digest(corpus.data.ids) if corpus.data else None,
+            "ids": digest(corpus.data.ids()) if corpus.data else None,
             "content": digest(*stores),
             "vocabulary": vocabulary.digest,
         }
@@ -132,7 +139,3 @@ _TOKEN_STORES = ("source.", "target.", "words.")
 
 def token_dir(text_dir: Path, name: str) -> Path:
     return text_dir / "tokens" / name
-
-
-def _edges(span: Sequence[int]) -> tuple[int, int]:
-    return (span[0], span[-1] + 1) if span else (0, 0)

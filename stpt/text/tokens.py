@@ -1,7 +1,8 @@
 """Writes one shard's token stores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,14 @@ from stpt.data.store import StoreWriter
 from stpt.errors import UserError
 from stpt.stage import Note
 from stpt.text import lexicon
-from stpt.text.corpus import Row, TextCorpus
+from stpt.text.corpus import Batch, TextCorpus
 from stpt.text.g2p import Pronunciation
 from stpt.text.language import spoken_language
 from stpt.text.symbols import UNK
 from stpt.text.vocabulary import Vocabulary
+from stpt.text.word_cache import WordCache
+
+_MAX_PRONUNCIATIONS = 1 << 19
 
 
 class TokenWriter:
@@ -52,48 +56,51 @@ class TokenWriter:
             self.words = store("words", 256)
         self.spoken_words: set[str] = set()
         self._phoneme_ids = {symbol: number for number, symbol in enumerate(vocabulary.phonemes)}
-        self._encoded: dict[str, bytes] = {}
+        self._pronounced = lru_cache(_MAX_PRONUNCIATIONS)(self._pronounce)
+        self._transcripts = WordCache(self._encode_transcript, self._needs_context)
+        self._subwords = WordCache(vocabulary.encode, lambda _: not vocabulary.splits_at_spaces)
 
     def lexicon(self) -> dict[str, Pronunciation]:
         return {word: self.language.pronounce(word) for word in self.spoken_words}
 
-    def write(self, rows: Sequence[Row]) -> Iterator[Note]:
+    def write(self, batch: Batch) -> Iterator[Note]:
+        ids, sentences = batch
         for language, writer in self.targets.items():
-            tokens, lengths = self.vocabulary.encode([row[language] for _, row in rows])
+            tokens, lengths = self._subwords.encode(sentences[language])
             writer.extend_flat(tokens, lengths)
-            yield from _note_empty(rows, lengths, f"the target in {language} is empty")
+            yield from _note_empty(batch, lengths, f"the target in {language} is empty")
         if self.source is None:
             return
-        spoken = self.vocabulary.source_language
-        transcripts = [self.language.words(row.get(spoken, "")) for _, row in rows]
-        if self.in_phonemes:
-            tokens, lengths = self._encode_phonemes(rows, transcripts)
+        transcripts = sentences.get(self.vocabulary.source_language, ())
+        if self.has_given_phonemes:
+            rows = list(map(self._encode_given, ids, sentences[PHONEMES]))
+            tokens, lengths = np.concatenate(rows), np.array(list(map(len, rows)))
         else:
-            tokens, lengths = self.vocabulary.encode(list(map(" ".join, transcripts)))
+            tokens, lengths = self._transcripts.encode(transcripts)
         self.source.extend_flat(tokens, lengths)
-        yield from _note_empty(rows, lengths, "the transcript has no words")
+        yield from _note_empty(batch, lengths, "the transcript has no words")
         if self.words:
-            lines = [" ".join(words).lower() for words in transcripts]
+            lines = [" ".join(self.language.words(text)).lower() for text in transcripts]
             self.words.extend_texts(lines)
             self.spoken_words.update(*map(str.split, lines))
 
-    def _encode_phonemes(
-        self, rows: Sequence[Row], transcripts: list[list[str]]
-    ) -> tuple[np.ndarray, list[int]]:
-        if self.has_given_phonemes:
-            encoded = [self._encode_given(key, row[PHONEMES]) for key, row in rows]
-        else:
-            known = self._encoded
-            for word in set().union(*transcripts).difference(known):
-                symbols = lexicon.word_symbols(self.language.pronounce(word.lower()))
-                ids = [self._phoneme_ids.get(symbol, UNK) for symbol in symbols]
-                known[word] = np.array(ids, np.uint16).tobytes()
-            encoded = [b"".join(map(known.__getitem__, words)) for words in transcripts]
-        return np.frombuffer(b"".join(encoded), np.uint16), [len(row) // 2 for row in encoded]
+    def _needs_context(self, transcript: str) -> bool:
+        is_wordwise = self.in_phonemes or self.vocabulary.splits_at_spaces
+        return not is_wordwise or self.language.needs_context(transcript)
 
-    def _encode_given(self, key: str, phonemes: str) -> bytes:
+    def _encode_transcript(self, text: str) -> list[int]:
+        words = self.language.words(text)
+        if not self.in_phonemes:
+            return self.vocabulary.encode(" ".join(words))
+        return [phoneme for word in words for phoneme in self._pronounced(word.lower())]
+
+    def _pronounce(self, word: str) -> list[int]:
+        symbols = lexicon.word_symbols(self.language.pronounce(word))
+        return [self._phoneme_ids.get(symbol, UNK) for symbol in symbols]
+
+    def _encode_given(self, key: object, phonemes: str) -> np.ndarray:
         try:
-            return np.array([self._phoneme_ids[p] for p in phonemes.split()], np.uint16).tobytes()
+            return np.array([self._phoneme_ids[p] for p in phonemes.split()], int)
         except KeyError as unknown:
             raise UserError(
                 f"{self.corpus.files[PHONEMES]}: {key}: {unknown} is not in the inventory; "
@@ -101,5 +108,5 @@ class TokenWriter:
             ) from None
 
 
-def _note_empty(rows: Sequence[Row], lengths: list[int], reason: str) -> Iterator[Note]:
-    return (Note(key, reason) for (key, _), size in zip(rows, lengths, strict=True) if not size)
+def _note_empty(batch: Batch, lengths: np.ndarray, reason: str) -> Iterator[Note]:
+    return (Note(str(batch.ids[row]), reason) for row in np.flatnonzero(lengths == 0).tolist())

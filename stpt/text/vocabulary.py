@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal, Self
 
-import numpy as np
 import sentencepiece
 
 from stpt.errors import UserError
@@ -65,11 +64,14 @@ class Vocabulary:
         tag = self._ids.get(language_tag(language))
         return [] if tag is None else [tag]
 
-    def encode(self, sentences: list[str]) -> tuple[np.ndarray, list[int]]:
-        """All the sentences' ids end to end, and how many each has."""
-        rows = self._processor.encode(sentences, num_threads=1)
-        own_ids = np.fromiter(chain.from_iterable(rows), np.int64)
-        return self._ids_of_model_pieces[own_ids], list(map(len, rows))
+    def encode(self, text: str) -> list[int]:
+        return [self._ids_of_model_pieces[piece] for piece in self._processor.encode(text)]
+
+    @cached_property
+    def splits_at_spaces(self) -> bool:
+        """Whether a sentence's pieces are those of its words. An imported model's may not be."""
+        spans_words = any(WORD_START in piece[1:] for piece in self.pieces)
+        return not spans_words and self.encode("a a") == 2 * self.encode("a")
 
     def decode(self, ids: Iterable[int]) -> str:
         text = "".join(self.pieces[token] for token in ids if token not in self._unwritten)
@@ -90,10 +92,10 @@ class Vocabulary:
         return sentencepiece.SentencePieceProcessor(model_proto=self.subword_model)
 
     @cached_property
-    def _ids_of_model_pieces(self) -> np.ndarray:
+    def _ids_of_model_pieces(self) -> list[int]:
         """An imported dictionary need not number the pieces as its SentencePiece model does."""
         pieces = self._processor.id_to_piece(list(range(len(self._processor))))
-        return np.array([self._ids.get(piece, UNK) for piece in pieces])
+        return [self._ids.get(piece, UNK) for piece in pieces]
 
 
 def train_subwords(

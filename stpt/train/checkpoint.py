@@ -105,7 +105,12 @@ def average(folder: Path, progress: Progress | None = None) -> None:
         for key, weight in read_tensors(_snapshot(folder, update))[0].items():
             total[key] = total.get(key, 0) + weight.double()
     mean = {key: (weight / len(updates)).to(torch.float32) for key, weight in total.items()}
-    description = Description(model=progress.config.model, untrained=progress.untrained)
+    t2t = progress.config.subtasks.t2t
+    description = Description(
+        model=progress.config.model,
+        untrained=progress.untrained,
+        source_eos=t2t.source_eos if t2t else None,
+    )
     with output.writing(updates=updates) as model:
         save_model(model, description, Vocabulary.load(folder), mean)
     log.info("%s: the mean of updates %s", output.path, ", ".join(map(str, updates)))

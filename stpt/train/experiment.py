@@ -78,6 +78,9 @@ class Experiment:
                 "CTC reads the encoder, which is not told the target language; "
                 "train one language at a time, or set the subtask's ctc to 0"
             )
+        s2t, vocabulary = self.config.subtasks.s2t, self.vocabulary
+        if s2t and s2t.shuffle_words and vocabulary.source_language not in vocabulary.languages:
+            raise UserError("subtasks.s2t.shuffle_words is only for recognition; set it to 0")
         method, units = self.config.model.method, self.vocabulary.source_units
         reads_source = any("source" in each.needs | each.uses for each in self.subtasks.values())
         if reads_source and units != SOURCE_UNITS[method]:

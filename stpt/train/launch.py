@@ -44,26 +44,23 @@ def train(spec: RunSpec, gpus: int = 0, processes: int = 1, nodes: int = 1) -> N
     node = _node_number(nodes)
     spec.folder.mkdir(parents=True, exist_ok=True)
     with noting_stop_requests(), contextlib.nullcontext() if node else _sole_writer(spec):
-        progress = _progress_if_finished(spec)
+        experiment = Experiment(spec)
+        finished = experiment.progress if experiment.is_finished else None
         try:
-            if progress:
+            if finished:
                 log.info("%s is already trained", spec.folder)
             elif (count := gpus or processes) * nodes > 1:
+                del experiment  # Each rank opens its own.
                 _run_ranks(spec, gpus > 0, count, node, nodes)
             else:
-                _run_rank(spec, gpus > 0)
+                _run_rank(experiment, gpus > 0)
         except Interrupted:
             if node:
                 return  # A failing exit would make srun kill the first node before it requeues.
             requeue()
             raise
         if not node:
-            checkpoint.average(spec.folder, progress)
-
-
-def _progress_if_finished(spec: RunSpec) -> checkpoint.Progress | None:
-    experiment = Experiment(spec)
-    return experiment.progress if experiment.is_finished else None
+            checkpoint.average(spec.folder, finished)
 
 
 def _node_number(nodes: int) -> int:
@@ -88,7 +85,7 @@ def _sole_writer(spec: RunSpec) -> Iterator[None]:
         yield
 
 
-def _run_rank(spec: RunSpec, gpu: bool) -> None:
+def _run_rank(experiment: Experiment, gpu: bool) -> None:
     # PyTorch's default is under /tmp, which the next job's node would not have.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stpt", "compiled")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = _USERS_COMPILE_CACHE or str(cache)
@@ -96,7 +93,7 @@ def _run_rank(spec: RunSpec, gpu: bool) -> None:
     with contextlib.redirect_stderr(io.StringIO()):
         from stpt.train.task import SpeechTextTask
 
-    SpeechTextTask.train(spec, gpu)
+    SpeechTextTask.train(experiment, gpu)
 
 
 def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
@@ -106,7 +103,7 @@ def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     with reporting_errors(), noting_stop_requests(then_ignore=True):
         try:
-            _run_rank(spec, gpu)
+            _run_rank(Experiment(spec), gpu)
         except Interrupted:
             sys.exit(Interrupted.STATUS)
     torch.distributed.destroy_process_group()

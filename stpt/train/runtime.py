@@ -14,15 +14,13 @@ from stpt.data.feed import Feed
 from stpt.device import has_bf16
 from stpt.errors import UserError
 from stpt.nn.attention import vet_fused_attention
-from stpt.nn.packed import Block
 from stpt.process import available_cores
+from stpt.train.compiling import compile_blocks, vet_compilation
 
 _CPU_PACK_SECONDS = {"fbank": 120, "waveform": 20}
 """A waveform's activations are far larger, and more of them would only cost memory."""
 _CPU_PACK_TOKENS = 4096
 _MAX_WORKERS = 8
-_VARIANTS_OF_A_BLOCK = 64
-"""Each subtask gives a block its own shapes, and SSL calls it with and without gradients."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,13 @@ class Runtime:
         workers = workers if config.workers is None else config.workers
         bf16 = has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
         is_fused = on_gpu and vet_fused_attention(device, bf16)
+        is_compiled = config.compile
+        if is_compiled is None:
+            is_compiled = is_fused and bf16 and vet_compilation(device, bf16)
         return cls(
             device=device,
             bf16=bf16,
-            compile=is_fused and bf16 if config.compile is None else config.compile,
+            compile=is_compiled,
             pack_seconds=config.pack_seconds,
             pack_tokens=config.pack_tokens or (None if on_gpu else _CPU_PACK_TOKENS),
             workers=workers,
@@ -66,13 +67,9 @@ class Runtime:
         return self.pack_tokens
 
     def accelerate(self, model: nn.Module) -> None:
-        """Blocks are compiled in place: keys stay the same, and equal layers share their code."""
         torch.set_num_threads(self.threads)
         if self.compile:
-            torch._dynamo.config.recompile_limit = _VARIANTS_OF_A_BLOCK
-            for module in model.modules():
-                if isinstance(module, Block):
-                    module.compile(fullgraph=True, dynamic=False)
+            compile_blocks(model)
 
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "float32"

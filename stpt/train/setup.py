@@ -1,7 +1,6 @@
 """What ESPnet's hooks share within one process."""
 
-import argparse
-from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import torch
@@ -9,26 +8,22 @@ import torch
 from stpt.train.experiment import Experiment
 from stpt.train.ranks import Ranks
 from stpt.train.runtime import Runtime
-from stpt.train.spec import RunSpec
 
 
-@dataclass
 class Setup:
     """The hooks get only `args`, which ESPnet saves as YAML; so this is kept beside them."""
 
-    args: argparse.Namespace
-    experiment: Experiment
-    runtime: Runtime
-    ranks: Ranks
+    current: ClassVar["Setup"]
 
-    _latest: ClassVar["Setup | None"] = None
+    def __init__(self, experiment: Experiment, device: torch.device) -> None:
+        self.experiment, self._device = experiment, device
 
-    @classmethod
-    def of(cls, args: argparse.Namespace) -> "Setup":
-        if cls._latest is None or cls._latest.args is not args:
-            experiment = Experiment(RunSpec.model_validate(args.run))
-            device = torch.device("cuda" if args.ngpu else "cpu")
-            cls._latest = cls(
-                args, experiment, Runtime.resolve(experiment.config.runtime, device), Ranks()
-            )
-        return cls._latest
+    # These two wait until ESPnet has chosen the GPU and joined the process group.
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return Runtime.resolve(self.experiment.config.runtime, self._device)
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        return Ranks()

@@ -4,13 +4,14 @@ import argparse
 import os
 from typing import Any
 
+import torch
 from espnet2.tasks.abs_task import AbsTask
 
 from stpt.models.base import Model
+from stpt.train.experiment import Experiment
 from stpt.train.loader import UpdateFactory, ValidationFactory
 from stpt.train.optimiser import FlatAdamW
 from stpt.train.setup import Setup
-from stpt.train.spec import RunSpec
 from stpt.train.trainer import PackedTrainer
 
 
@@ -18,8 +19,10 @@ class SpeechTextTask(AbsTask):
     trainer = PackedTrainer
 
     @classmethod
-    def train(cls, spec: RunSpec, gpu: bool) -> None:
+    def train(cls, experiment: Experiment, gpu: bool) -> None:
         """Trains as one rank. `WORLD_SIZE`, `RANK` and their kin describe the others."""
+        spec = experiment.spec
+        Setup.current = Setup(experiment, torch.device("cuda" if gpu else "cpu"))
         options = {
             "output_dir": spec.folder,
             "seed": spec.config.seed,
@@ -42,17 +45,17 @@ class SpeechTextTask(AbsTask):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> Model:
-        return Setup.of(args).experiment.build_model()
+        return Setup.current.experiment.build_model()
 
     @classmethod
     def build_optimizers(cls, args: argparse.Namespace, model: Model) -> list[FlatAdamW]:
-        return [FlatAdamW(model, Setup.of(args).experiment.config.optim)]
+        return [FlatAdamW(model, Setup.current.experiment.config.optim)]
 
     @classmethod
     def build_iter_factory(
         cls, args: argparse.Namespace, mode: str, **_: Any
     ) -> UpdateFactory | ValidationFactory:
-        setup = Setup.of(args)
+        setup = Setup.current
         experiment, runtime, share = setup.experiment, setup.runtime, setup.ranks.share
         if mode == "train":
             return UpdateFactory(experiment.feeds, experiment.total_updates, runtime, share)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from espnet2.train.trainer import Trainer
+from torch._dynamo.exc import TorchDynamoException
 
 from stpt.data.feed import Feed
 from stpt.device import autocast
@@ -17,6 +18,7 @@ from stpt.errors import Interrupted, UserError
 from stpt.models.base import Model
 from stpt.stage import log_notes, write_notes
 from stpt.train import checkpoint
+from stpt.train.compiling import stop_compiling
 from stpt.train.journal import Journal
 from stpt.train.loader import Packs, UpdateFactory, ValidationFactory
 from stpt.train.memory import fit_pack_limit, rehearse
@@ -56,7 +58,7 @@ class _Run:
 
     def start_interval(self) -> None:
         self.interval_start = (time.perf_counter(), self.progress.update)
-        self.audio_seconds = self.tokens = 0.0
+        self.audio_seconds = self.tokens = self.waited = 0.0
 
     def save(self) -> None:
         if self.ranks.is_first:
@@ -66,7 +68,7 @@ class _Run:
 class PackedTrainer(Trainer):
     @classmethod
     def build_options(cls, args: argparse.Namespace) -> Setup:
-        return Setup.of(args)
+        return Setup.current
 
     @classmethod
     def run(
@@ -110,7 +112,10 @@ class PackedTrainer(Trainer):
                 raise Interrupted(f"stopped at update {progress.update}; run again to resume")
             if run.saver.is_overdue(config.runtime.save_minutes):
                 run.save()
-            cls._update(run, next(updates))
+            asked = time.perf_counter()
+            packs = next(updates)
+            run.waited += time.perf_counter() - asked
+            cls._update(run, packs)
             if progress.update % config.runtime.log_every == 0 or progress.update == last:
                 cls._log(run)
 
@@ -173,7 +178,11 @@ class PackedTrainer(Trainer):
         runtime.accelerate(model)
         if runtime.device.type == "cuda":
             for name, feed in factory.feeds.items():
-                rehearse(model, feed, runtime, factory.limits[name])
+                try:
+                    rehearse(model, feed, runtime, factory.limits[name])
+                except TorchDynamoException as error:
+                    stop_compiling(error)
+                    rehearse(model, feed, runtime, factory.limits[name])
             run.optimiser.gradient.zero_()
 
     @staticmethod
@@ -204,6 +213,7 @@ class PackedTrainer(Trainer):
             "skipped": round(values["skipped"] * updates),
             "lr": run.optimiser.param_groups[0]["lr"],
             "seconds_per_update": elapsed / updates,
+            "share_waiting_for_data": run.waited / elapsed,
             "audio_seconds_per_second": audio_seconds / elapsed,
             "tokens_per_second": tokens / elapsed,
         }

@@ -36,9 +36,7 @@ def test_must_c_segments_keep_their_own_audio_and_text(tmp_path, version):
     build_index(data, tmp_path / "index", Jobs(3))
     index = SpeechIndex(tmp_path / "index")
     assert not list(index.folder.rglob("*.w64"))
-    for row, (key, text) in enumerate(
-        zip(data.ids, data.column(data.path / "text.de"), strict=True)
-    ):
+    for row, (key, _, _, (text,)) in enumerate(data.entries(0, None, data.path / "text.de")):
         talk, place = map(int, key.split("_")[1:])
         assert text == f'"Zeile {12 * talk + place}'
         np.testing.assert_array_equal(index.samples(row), ITEMS[12 * talk + place][0])
@@ -65,7 +63,7 @@ def test_covost2_drops_unreadable_clips_from_training_only(tmp_path):
         (root / f"en/clips/common_voice_en_{number}.mp3").write_bytes(b"broken")
     prepare_covost2(root, "en", "de", tmp_path / "data")
     train, test = (DataDir(tmp_path / f"data/{name}.en-de") for name in ("train", "test"))
-    assert train.column(train.path / "text.de") == ['"Zeile 1', '"Zeile 2']
+    assert list(read_table(train.path / "text.de").values()) == ['"Zeile 1', '"Zeile 2']
     assert [note.id for note in read_notes(train.path)] == ["common_voice_en_1"]
     build_index(test, tmp_path / "index", Jobs())
     assert SpeechIndex(tmp_path / "index").lengths.tolist() == [0, 16000]
@@ -82,7 +80,7 @@ def test_libri_lights_ten_hours_hold_its_one_hour(tmp_path):
     layouts.write_librispeech(tmp_path / "librispeech_finetuning", parts)
     for subset, count in (("train-10min", 1), ("train-1h", 3), ("train-10h", 7)):
         prepare_librispeech(tmp_path, subset, tmp_path / "data")
-        assert len(DataDir(tmp_path / "data" / subset).ids) == count
+        assert DataDir(tmp_path / "data" / subset).rough_count() == count
 
 
 def test_long_unlabelled_files_are_cut_in_their_pauses(shared, tmp_path):
@@ -100,7 +98,7 @@ def test_long_unlabelled_files_are_cut_in_their_pauses(shared, tmp_path):
         json.dumps({"voice_activity": [[1, 2], [2.5, 4], [9, 12]]})
     )
     prepare_unlabelled(tmp_path / "in", tmp_path / "data", 9, 1)
-    segments = DataDir(tmp_path / "data").segments
+    segments = {entry.id: entry.segment for entry in DataDir(tmp_path / "data").entries()}
     assert [segments[f"known-000{n}"][1:] for n in (0, 1)] == [(1, 4), (9, 12)]
     assert "a_b-short-0000" in segments
     assert list(read_notes(tmp_path / "data")) == [("quiet", "left out: no speech was found")]

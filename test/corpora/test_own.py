@@ -126,7 +126,11 @@ def test_a_folder_with_text_and_subtitles_beside_the_audio(tmp_path):
     texts = {"ann-a": "Two lines", "b-00001": "Hi there", "c-00001": "A & B", "c-00002": "7"}
     assert read_table(tmp_path / "out/text") == texts
     assert read_table(tmp_path / "out/text.de") == {"ann-a": "Zwei"}
-    assert DataDir(tmp_path / "out").segments["b-00001"] == ("b", 1, 2.5)
+    assert {e.id: e.segment for e in DataDir(tmp_path / "out").entries()}["b-00001"] == (
+        "b",
+        1,
+        2.5,
+    )
 
 
 @pytest.mark.parametrize(("speakers", "kept_apart"), [(8, "utt2spk"), (1, "wav.scp")])
@@ -138,7 +142,7 @@ def test_held_out_sets_share_no_speaker_or_else_no_recording(tmp_path, speakers,
     prepare_own_corpus({"train": tmp_path / "t.csv"}, Reading(), tmp_path / "data")
     sets = [DataDir(tmp_path / "data" / name) for name in ("train", "dev", "test")]
     groups = [set(read_table(data.path / kept_apart).values()) for data in sets]
-    assert sum(len(data.ids) for data in sets) == 160 and len(sets[0].ids) >= 120
+    assert sum(data.rough_count() for data in sets) == 160 and sets[0].rough_count() >= 120
     assert sum(map(len, groups)) == len(set.union(*groups))
 
 
@@ -183,4 +187,4 @@ def test_large_speakers_stay_in_training(tmp_path, sizes):
     (tmp_path / "t.csv").write_text("\n".join(["audio,start,end,speaker", *rows]))
     (tmp_path / "a.wav").touch()
     prepare_own_corpus({"train": tmp_path / "t.csv"}, Reading(), tmp_path / "data")
-    assert len(DataDir(tmp_path / "data/train").ids) > 0.95 * sum(sizes)
+    assert DataDir(tmp_path / "data/train").rough_count() > 0.95 * sum(sizes)

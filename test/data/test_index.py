@@ -3,6 +3,7 @@
 import os
 import pickle
 import shlex
+import tracemalloc
 
 import kaldiio
 import numpy as np
@@ -10,13 +11,17 @@ import pytest
 import soundfile
 import soxr
 import toy
+from hypothesis import given
+from hypothesis import strategies as st
 
+from stpt.data import index as index_module
 from stpt.data.audio import RATE
 from stpt.data.datadir import DataDir, Utterance, audio_entry, write_data_dir
 from stpt.data.fbank import fbank
 from stpt.data.index import SpeechIndex, build_index
 from stpt.errors import UserError
-from stpt.stage import Jobs, read_notes
+from stpt.files import digest
+from stpt.stage import Jobs, Shard, read_notes
 
 SPEECH = toy.speak("The old man sees a small house.")
 
@@ -137,10 +142,11 @@ def test_stored_features_are_kaldi_archives_that_can_stand_in_for_audio(tmp_path
 def test_text_for_an_unknown_id_is_refused(tmp_path):
     (tmp_path / "wav.scp").write_text("a x.wav\nb y.wav\n")
     (tmp_path / "text").write_text("b  two\n")
-    assert DataDir(tmp_path).column(tmp_path / "text") == ["", "two"]
+    entries = DataDir(tmp_path).entries(0, None, tmp_path / "text")
+    assert [entry.values for entry in entries] == [[""], ["two"]]
     (tmp_path / "text").write_text("c three\n")
     with pytest.raises(UserError, match="c not found in"):
-        DataDir(tmp_path).column(tmp_path / "text")
+        list(DataDir(tmp_path).entries(0, None, tmp_path / "text"))
 
 
 def test_the_content_follows_the_sound_and_not_its_place(tmp_path, second):
@@ -152,3 +158,44 @@ def test_the_content_follows_the_sound_and_not_its_place(tmp_path, second):
     assert content(moved, "a r 0.1 0.6\nb r 0.5 0.9\n") != first
     soundfile.write(second, np.resize(SPEECH, RATE) / 2, RATE)
     assert content(second) != first
+
+
+@given(
+    st.dictionaries(st.text("abcé-", min_size=1, max_size=3), st.booleans(), min_size=1), st.data()
+)
+def test_shards_stream_each_utterance_once_from_files_in_any_order(
+    tmp_path_factory, has_text, data
+):
+    folder = tmp_path_factory.mktemp("data")
+    for name, keys in (("wav.scp", has_text), ("text", filter(has_text.get, has_text))):
+        keys = sorted(keys)
+        keys = data.draw(st.just(keys) | st.permutations(keys))
+        (folder / name).write_text("\n".join(f"{key} {name} {key}\n" for key in keys).strip())
+    listing, count = DataDir(folder), data.draw(st.integers(1, 5))
+    spans = [Shard(folder, index, count).span(listing.rough_count()) for index in range(count)]
+    entries = [entry for span in spans for entry in listing.entries(*span, folder / "text")]
+    assert [(entry.id, entry.audio, *entry.values) for entry in entries] == [
+        (key, f"wav.scp {key}", f"text {key}" * has_text[key]) for key in sorted(has_text)
+    ]
+    assert digest(listing.ids()) == digest(sorted(has_text))
+
+
+def test_the_index_does_not_depend_on_batches_or_shards(prepared, tmp_path, monkeypatch):
+    whole = SpeechIndex(prepared / "audio/train")
+    monkeypatch.setattr(index_module, "_ROWS_AT_ONCE", 5)
+    build_index(DataDir(prepared / "data/train"), tmp_path / "index", Jobs(3), features=True)
+    parts = SpeechIndex(tmp_path / "index")
+    assert parts.stamp["content"] == whole.stamp["content"]
+    for row in range(len(whole)):
+        np.testing.assert_array_equal(parts.samples(row), whole.samples(row))
+        np.testing.assert_array_equal(parts.fbank(row), whole.fbank(row))
+
+
+def test_a_sorted_listing_is_not_held_in_memory(tmp_path):
+    for name in ("wav.scp", "text"):
+        (tmp_path / name).write_text("".join(f"{n:06d} some words\n" for n in range(20_000)))
+    tracemalloc.start()
+    count = sum(1 for _ in DataDir(tmp_path).entries(0, None, tmp_path / "text"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 20_000 and peak < 200_000

@@ -1,16 +1,20 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stpt.data import sampling
 from stpt.data.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
 
 sizes = st.lists(st.integers(0, 50), min_size=1, max_size=60).filter(any).map(np.array)
 
 
-@given(sizes, st.floats(0.5, 400))
-def test_an_item_belongs_to_the_update_in_which_it_starts(sizes, budget):
-    stream, position, seen = Stream(sizes, budget, [1]), 0, []
+@given(sizes, st.floats(0.5, 400), st.sampled_from([1, 3, 7, 100]))
+def test_an_item_belongs_to_the_update_in_which_it_starts(sizes, budget, hand):
+    with patch.object(sampling, "_HAND", hand):
+        stream, position, seen = Stream(sizes, budget, [1]), 0, []
     for update in range(int(2 * sizes.sum() / budget) + 1):
         for epoch, row in stream.take(update):
             assert update * budget <= position < (update + 1) * budget
@@ -28,6 +32,18 @@ def test_any_update_can_be_asked_for_first():
     for update in (249, 0, 93, 94, 17):
         assert list(Stream(sizes, 777, [3]).take(update)) == updates[update]
     assert list(Stream(sizes, 777, [4]).take(0)) != updates[0]
+
+
+def test_a_large_corpus_is_mixed_anew_in_each_epoch():
+    count = 400_003
+    stream = Stream(np.ones(count, np.int32), count / 8, [1])
+    updates = [[row for _, row in stream.take(update)] for update in range(9)]
+    assert sorted(row for rows in updates[:8] for row in rows) == list(range(count))
+    first, again = updates[0], updates[8]
+    assert np.histogram(first[:5000], 10, (0, count))[0].min() > 400
+    shared = [len(set(again).intersection(rows)) / len(again) for rows in updates[:8]]
+    assert shared == pytest.approx([1 / 8] * 8, abs=0.01)
+    assert [row for _, row in Stream(stream.sizes, count / 8, [1]).take(8)] == again
 
 
 @given(sizes, st.integers(1, 9))

@@ -13,6 +13,7 @@ from stpt.data.parcel import Parcel
 from stpt.nn import attention
 from stpt.nn.packed import Block, Layout
 from stpt.train import launch
+from stpt.train.compiling import vet_compilation
 from stpt.train.experiment import Experiment
 from stpt.train.history import read_history
 from stpt.train.loader import UpdateFactory
@@ -29,6 +30,7 @@ RUNS = {
     "mixup": (toy.STEMM, {"mixup": {"seconds": 5, "ratio": 0.5}}),
     "contrastive": (toy.STPT, {"ssl": {"seconds": 5, "min_seconds": 0, "loss": "contrastive"}}),
     "s2t": (toy.S2T, {"s2t": {"seconds": 6, "specaugment": "ld", "label_smoothing": 0.1}}),
+    "phoneme mixing": (toy.STPT, {"mixup": {"seconds": 5, "ratio": 0.5}}),
 }
 each_run = pytest.mark.parametrize("run", RUNS)
 
@@ -93,6 +95,18 @@ def test_packing_and_precision_leave_the_update_as_it_is(
 ):
     fast, plain = (Stepper(prepared, tmp_path, run, each) for each in (overrides, ""))
     assert_same_update(fast, plain, tolerance)
+
+
+@pytest.mark.parametrize("run", ["fine-tuning", "mixup", "s2t"])
+def test_ctc_and_rdrop_give_the_same_update_on_fixed_shapes(prepared, tmp_path, run):
+    name = next(iter(RUNS[run][1]))
+    # Too little dropout to drop anything, but R-Drop asks for some.
+    added = f"subtasks.{name}.ctc=0.3 subtasks.{name}.rdrop=1 model.dropout=1e-9"
+    fast, plain = (
+        Stepper(prepared, tmp_path, run, f"{added} {each}")
+        for each in ("runtime.compile=true runtime.pack_seconds=2.5", "")
+    )
+    assert_same_update(fast, plain, 1e-4)
 
 
 def shapes(value):
@@ -170,6 +184,22 @@ def test_kernels_that_fail_are_not_used(monkeypatch, caplog):
     monkeypatch.setattr(attention, "_fused_is_sound", True)
     monkeypatch.setattr(attention, "_fused", attention.bucketed_attention)
     assert attention.vet_fused_attention.__wrapped__(torch.device("cpu"), bf16=True)
+
+
+@pytest.mark.parametrize("fault", [None, "raises", "miscomputes"])
+def test_compilation_is_used_only_where_it_agrees(monkeypatch, caplog, fault):
+    def backend(graph, inputs):
+        if fault == "raises":
+            raise ValueError("no compiler")
+        return lambda *args: [output * (1.2 if fault else 1) for output in graph(*args)]
+
+    compile_module = torch.nn.Module.compile
+    monkeypatch.setattr(
+        Block, "compile", lambda self, **options: compile_module(self, backend=backend, **options)
+    )
+    torch._dynamo.reset()
+    assert vet_compilation.__wrapped__(torch.device("cpu"), bf16=True) == (not fault)
+    assert ("without compilation" in caplog.text) == bool(fault)
 
 
 @each_run

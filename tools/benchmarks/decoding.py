@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.machine import isolated, now, peak_memory, summarise
+from benchmarks.machine import at_best_batch_size, isolated, now, peak_memory, summarise
 from benchmarks.synthetic import LANGUAGE, TALKS, SyntheticDump
 from stpt.config.decode import DecodeConfig
 from stpt.config.model import FbankConfig, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
@@ -133,21 +133,16 @@ def _time_peer(name: str, index: SpeechIndex, device: torch.device) -> dict[str,
     decode = _PEERS[name](device, torch.bfloat16 if has_bf16(device) else torch.float32)
     features, seconds = Features(FbankConfig()), index.lengths / RATE
     examples = [Example("", signal=features.from_index(index, row)) for row in range(len(index))]
-    results = []
-    for size in _PEER_BATCH_SECONDS[device.type]:
+
+    def speed(size: int) -> float:
         batches = [
             (pad([examples[row] for row in rows], device), _lengths(seconds[rows]))
             for rows in batch_by_size(seconds, size)
         ]
-        try:
-            decode(*batches[-1])
-            started = now(device)
-            for batch in batches:
-                decode(*batch)
-        except torch.OutOfMemoryError:
-            break
-        results.append((seconds.sum() / (now(device) - started), size, peak_memory(device)))
-        if results[-1] != max(results):
-            break  # Past the best size.
-    keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
-    return dict(zip(keys, max(results), strict=True))
+        decode(*batches[-1])
+        started = now(device)
+        for batch in batches:
+            decode(*batch)
+        return seconds.sum() / (now(device) - started)
+
+    return at_best_batch_size(speed, _PEER_BATCH_SECONDS[device.type], device)

@@ -4,8 +4,9 @@ import logging
 import platform
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 from typing import Any
 
@@ -57,6 +58,20 @@ def matrix_rate(device: torch.device) -> float:
     for _ in range(repeats):
         torch.mm(matrix, matrix, out=product)
     return 2 * size**3 * repeats / (now(device) - started) / 1e9
+
+
+def at_best_batch_size(
+    speed: Callable[[int], float], sizes: Sequence[int], device: torch.device
+) -> dict[str, float]:
+    """Tries rising `sizes`, until one is slower than the last or does not fit."""
+    results = []
+    with suppress(torch.OutOfMemoryError):
+        for size in sizes:
+            results.append((speed(size), size, peak_memory(device)))
+            if results[-1] != max(results):
+                break
+    keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
+    return dict(zip(keys, max(results), strict=True))
 
 
 def summarise(

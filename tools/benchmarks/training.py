@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.machine import isolated, now, peak_memory, summarise
+from benchmarks.machine import at_best_batch_size, isolated, now, peak_memory, summarise
 from benchmarks.workloads import WORKLOADS
 from stpt.config.train import TrainConfig
 from stpt.data.feed import Share
@@ -48,12 +48,14 @@ def _time_ours(spec: RunSpec, device: torch.device) -> dict[str, float]:
     started = time.time()
     launch.train(spec, gpus=int(device.type == "cuda"))
     history = read_history(spec.folder)
-    seconds = audio = 0.0
+    seconds = audio = waited = 0.0
     for before, record in pairwise(history):
         elapsed = (record["update"] - before["update"]) * record["seconds_per_update"]
         seconds, audio = seconds + elapsed, audio + elapsed * record["audio_seconds_per_second"]
+        waited += elapsed * record["share_waiting_for_data"]
     return {
         "audio_seconds_per_second": audio / seconds,
+        "share_waiting_for_data": waited / seconds,
         "warm_up_seconds": history[0]["time"] - started,
         "peak_memory_gb": peak_memory(device),
     }
@@ -83,27 +85,20 @@ def _time_peer(
         optimiser.step()
         optimiser.zero_grad()
 
-    results = []
-    for size in sizes:
+    def speed(size: int) -> float:
         batches = [
             (subtask, pad([own[item] for item in group], device))
             for subtask, own in examples.items()
             for group in batch_by_size(np.array(list(map(_seconds, own))), size)
         ]
-        try:
-            # A GPU library plans each new shape once; a long run would have met them all.
-            update(batches if device.type == "cuda" else batches[-1:])
-            started = now(device)
-            for number in range(len(updates)):
-                update(batches[number :: len(updates)])
-        except torch.OutOfMemoryError:
-            break
-        speed = audio / (now(device) - started)
-        results.append((speed, size, peak_memory(device)))
-        if results[-1] != max(results):
-            break  # Past the best size.
-    keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
-    return dict(zip(keys, max(results), strict=True))
+        # A GPU library plans each new shape once; a long run would have met them all.
+        update(batches if device.type == "cuda" else batches[-1:])
+        started = now(device)
+        for number in range(len(updates)):
+            update(batches[number :: len(updates)])
+        return audio / (now(device) - started)
+
+    return at_best_batch_size(speed, sizes, device)
 
 
 def _seconds(example: Example) -> float:

@@ -6,7 +6,9 @@ cd "$(dirname "$0")"
 exec bash "$STPT_ROOT/egs2/TEMPLATE/stages.sh" \
     --method stpt \
     --tgt_lang de \
-    --test_sets "dev test" \
+    --test_sets "" \
+    --text_test_sets "dev test" \
+    --feats_type none \
     --token_type bpe \
     --nbpe 3000 \
     --aligner none \

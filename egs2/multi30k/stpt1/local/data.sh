@@ -4,4 +4,4 @@ set -euo pipefail
 . ./db.sh
 
 require_corpus MULTI30K "fetch data/task1/raw of https://github.com/multi30k/dataset"
-stpt corpus multi30k "$MULTI30K" --lang "$src_lang" "$tgt_lang" "$@"
+stpt corpus multi30k "$MULTI30K" --lang "${src_lang:?}" "${tgt_lang:?}" "$@"

@@ -1,0 +1,75 @@
+"""The experiment under study: its averaged model, and the data that it was trained on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from stpt.align.labels import alignment_dir
+from stpt.config.description import find_model
+from stpt.config.subtasks import Mixup
+from stpt.data.corpus import Corpus
+from stpt.data.examples import ExampleMaker
+from stpt.data.packing import Example, Pack, make_pack
+from stpt.data.parcel import Parcel
+from stpt.data.store import Store
+from stpt.errors import UserError
+from stpt.models.folder import load_model
+from stpt.models.mixing import SpeechTextModel
+from stpt.text.prepare import token_dir
+from stpt.train.experiment import Experiment
+from stpt.train.spec import RunSpec
+
+_AS_SPOKEN = Mixup(seconds=1)
+
+
+class NotApplicable(UserError):
+    """The experiment lacks what one analysis needs. The others may still suit it."""
+
+
+class Aligned(NamedTuple):
+    row: int
+    words: list[str]
+    example: Example
+
+
+class Subject:
+    def __init__(self, folder: Path, set_name: str | None, device: torch.device) -> None:
+        self.folder, self.device = folder, device
+        self.model = load_model(find_model(folder), parts=())[0].to(device)
+        self.experiment = Experiment(RunSpec.of_experiment(folder))
+        spec = self.experiment.spec
+        self.set_name = set_name or (*spec.valid, *spec.train, *spec.text_only)[0]
+
+    def speech_and_text_model(self) -> SpeechTextModel:
+        if not isinstance(self.model, SpeechTextModel):
+            raise NotApplicable(f"{self.folder} does not read text; name an STPT or STEMM model")
+        if "speech_encoder" in self.experiment.untrained:
+            raise NotApplicable(f"{self.folder} has heard no speech; name a later stage")
+        return self.model
+
+    def corpus(self) -> Corpus:
+        dump = self.experiment.dump
+        if not alignment_dir(dump.text, self.set_name).exists():
+            raise NotApplicable(
+                f"{self.set_name} has no alignments; name a set that stage 4 aligned"
+            )
+        return dump.labelled(self.set_name, self.model.vocabulary, aligned=True)[0]
+
+    def aligned(self, rows: list[int] | None = None) -> Iterator[Aligned]:
+        """The utterances whose words are aligned, without augmentation."""
+        model, corpus = self.speech_and_text_model(), self.corpus()
+        sizes = model.config.max_tokens, model.config.speech_width
+        maker = ExampleMaker(_AS_SPOKEN, model.vocabulary, model.features, *sizes, training=False)
+        words = token_dir(self.experiment.dump.text, self.set_name) / "words"
+        transcripts = Store(words) if Store.exists(words) else None
+        for row in rows or range(len(corpus.lengths("speech"))):
+            example = maker.make(corpus, row, np.random.default_rng(0))
+            if example.has_source and transcripts:
+                yield Aligned(row, transcripts.text(row).split(), example)
+
+    def pack(self, examples: list[Example]) -> Pack:
+        features = self.speech_and_text_model().features
+        return Parcel(make_pack(examples, _AS_SPOKEN, features)).open(self.device)

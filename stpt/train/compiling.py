@@ -1,0 +1,65 @@
+"""Compiling blocks, on a card where that has first been seen to work."""
+
+import logging
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from stpt.config.model import LayerConfig
+from stpt.data.parcel import Parcel
+from stpt.device import autocast
+from stpt.nn.packed import Block, Layout, Room
+from stpt.nn.transformer import Layer
+
+log = logging.getLogger(__name__)
+
+_VARIANTS_OF_A_BLOCK = 64
+"""Each subtask gives a block its own shapes, and SSL calls it with and without gradients."""
+_TRIAL_LAYER = LayerConfig(width=128, heads=2, ffn=128, dropout=0, attention_dropout=0)
+
+
+def compile_blocks(model: nn.Module) -> None:
+    """In place: keys stay the same, and equal layers share their code."""
+    torch._dynamo.config.recompile_limit = _VARIANTS_OF_A_BLOCK
+    for module in model.modules():
+        if isinstance(module, Block):
+            module.compile(fullgraph=True, dynamic=False)
+
+
+def stop_compiling(error: Exception) -> None:
+    _warn(error)
+    torch.compiler.set_stance("force_eager")
+
+
+@cache
+def vet_compilation(device: torch.device, bf16: bool) -> bool:
+    """Whether a compiled layer on `device` agrees with the plain one in float32 on the CPU."""
+    with torch.random.fork_rng(devices=[]):
+        layer, x = Layer(_TRIAL_LAYER, causal=True, cross=True), torch.randn(128, 128)
+    layouts = [Layout.of(each, Room(len(x), 4, 70)) for each in ([70, 1, 33], [2, 61, 41])]
+
+    def run(device: torch.device, bf16: bool) -> Tensor:
+        inputs, (own, other) = (
+            x.to(device, copy=True).requires_grad_(),
+            Parcel(layouts).open(device),
+        )
+        with autocast(device, bf16):
+            change = layer.to(device)(inputs, own, (inputs.flip(0), other)) - inputs
+        real = change[own.real]
+        gradient = torch.autograd.grad(real.square().sum(), inputs)[0]
+        return torch.cat([real.detach(), gradient]).cpu()
+
+    plain = run(torch.device("cpu"), bf16=False)
+    compile_blocks(layer)
+    try:
+        if not (run(device, bf16) - plain).norm() < 0.05 * plain.norm():
+            raise RuntimeError("it gives other results")
+    except RuntimeError as error:
+        _warn(error)
+        return False
+    return True
+
+
+def _warn(error: Exception) -> None:
+    log.warning("training without compilation: %s", str(error).strip().splitlines()[0])

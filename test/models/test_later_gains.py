@@ -1,0 +1,121 @@
+"""R-Drop, joint CTC, mixup in STPT, and shuffled words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import toy
+from torch.nn import functional as F
+
+from stpt.config.subtasks import S2t
+from stpt.data.corpus import Dump
+from stpt.data.examples import ExampleMaker
+from stpt.data.features import Features
+from stpt.data.feed import Share
+from stpt.data.packing import make_pack
+from stpt.errors import UserError
+from stpt.models.folder import load_model
+from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary
+from stpt.train import launch
+from stpt.train.experiment import Experiment
+
+CASES = [
+    (toy.STPT, "s2t"),
+    (toy.STPT, "paired"),
+    (toy.STPT, "mixup"),
+    (toy.STEMM, "s2t"),
+    (toy.STEMM, "mixup"),
+    (toy.S2T, "s2t"),
+]
+
+
+def each_of(cases):
+    ids = [f"{model['method']} {name}" for model, name in cases]
+    return pytest.mark.parametrize(("model", "name"), cases, ids=ids)
+
+
+@pytest.fixture
+def first_pack(prepared, in_subwords, tmp_path):
+    def make(model, name, **settings):
+        root = in_subwords if model["method"] == "stemm" else prepared
+        budget = {"tokens": 100} if name == "t2t" else {"seconds": 4, "channel_mask": 0}
+        experiment = Experiment(toy.spec(root, tmp_path, model, {name: budget | settings}))
+        feed = experiment.feeds[name]
+        return experiment.build_model(), feed.packs(0, Share())[0], feed.examples(0, Share())
+
+    return make
+
+
+@each_of([*CASES, (toy.STPT, "t2t"), (toy.STEMM, "t2t")])
+def test_rdrop_adds_the_divergence_between_two_passes(first_pack, model, name):
+    model, pack, _ = first_pack(model, name, rdrop=3)
+    torch.manual_seed(1)
+    found, stats, _ = model(**{name: pack})
+    torch.manual_seed(1)
+    passes = [model.loss(name, pack) for _ in range(2)]
+    p, q = (model.decoder.logits(each.hidden).log_softmax(1) for each in passes)
+    apart = sum(F.kl_div(*pair, reduction="sum", log_target=True) for pair in ((p, q), (q, p))) / 2
+    assert stats[f"{name}/rdrop"] > 0.01
+    torch.testing.assert_close(found, (passes[0].total + passes[1].total) / 2 + 3 * apart)
+    assert f"{name}/rdrop" not in model.eval()(**{name: pack})[1]
+
+
+def test_rdrop_without_dropout_is_refused(first_pack):
+    with pytest.raises(UserError, match="rdrop does nothing"):
+        first_pack(toy.S2T | toy.NO_DROPOUT, "s2t", rdrop=1)
+
+
+@each_of(CASES)
+def test_ctc_takes_its_share_of_the_loss(first_pack, model, name):
+    model, pack, examples = first_pack(model | toy.NO_DROPOUT, name, ctc=0.25, time_mask=0)
+    expected = 0
+    for example in examples:
+        states = model.encode(make_pack([example], pack.settings, model.features).speech)[0]
+        log_p, labels = model.ctc_head(states).log_softmax(1), torch.tensor(example.target[:-1])
+        # After STEMM's subsampler, some of the toy's quick speech has fewer frames than tokens.
+        options = {"reduction": "sum", "zero_infinity": True}
+        expected += F.ctc_loss(log_p, labels, [len(log_p)], [len(labels)], **options)
+    assert expected > 0
+    attention = getattr(model, name)(pack, pack.settings).total
+    torch.testing.assert_close(model(**{name: pack})[0], 0.75 * attention + 0.25 * expected)
+
+
+def test_the_ctc_head_lasts_only_while_it_is_trained(prepared, tmp_path):
+    init = []
+    for number, ctc in enumerate([0, 0.3, 0]):
+        subtasks, folder = {"s2t": {"seconds": 4, "ctc": ctc}}, tmp_path / str(number)
+        launch.train(toy.spec(prepared, folder, toy.S2T, subtasks, init=init))
+        assert (load_model(folder)[0].ctc_head is not None) == bool(ctc)
+        init = [folder]
+
+
+def test_stpt_mixes_frames_with_the_phonemes_of_whole_words(first_pack):
+    model, pack, _ = first_pack(toy.STPT | toy.NO_DROPOUT, "mixup", ratio=0.0)
+    as_text = model.t2t(pack, pack.settings).total / pack.target.count
+    assert pack.has_source.all()
+    torch.testing.assert_close(model.mixup(pack, pack.settings).stats["mixed_loss"], as_text)
+    stats = model.mixup(pack, pack.settings.model_copy(update={"ratio": 1.0})).stats
+    torch.testing.assert_close(stats["mixed_loss"], stats["speech_loss"])
+
+
+def test_shuffled_words_move_together_in_the_audio_and_the_target(prepared, tmp_path):
+    build_vocabulary(tmp_path, [prepared / "data/train"], "en", ["en"], "phonemes", "bpe", 60)
+    build_tokens(prepared / "data/train", tmp_path, toy.Jobs())
+    vocabulary, dump = load_vocabulary(tmp_path), Dump(prepared / "audio", tmp_path)
+    toy.AlignedSet(prepared / "data/train", dump).align(toy.align_tones, [], 0, toy.Jobs())
+    (corpus,) = dump.labelled("train", vocabulary, aligned=True)
+    features = Features(toy.spec(prepared, tmp_path).config.model.frontend)
+    maker = ExampleMaker(S2t(seconds=1, shuffle_words=1), vocabulary, features, 64, 32)
+    for row in range(8):
+        example = maker.make(corpus, row, np.random.default_rng(row))
+        said, written = vocabulary.decode(example.target), vocabulary.decode(corpus.target[row])
+        assert said != written and sorted(said.split()) == sorted(written.split())
+        assert np.abs(example.signal - toy.speak(said)).max() < 0.03
+    unchanged = replace(maker, training=False).make(corpus, 0, np.random.default_rng(0))
+    assert unchanged.target[:-1].tolist() == corpus.target[0].tolist()
+
+
+def test_shuffling_the_words_of_a_translation_is_refused(first_pack):
+    with pytest.raises(UserError, match="only for recognition"):
+        first_pack(toy.STPT, "s2t", shuffle_words=0.5)
