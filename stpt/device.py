@@ -1,10 +1,15 @@
 """Choosing a device and its precision."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 
 import torch
 
 from stpt.errors import UserError
+
+_WIDE = 256
+"""oneDNN compiles a kernel for each shape, which a narrower model's products do not repay."""
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -26,3 +31,27 @@ def has_bf16(device: torch.device) -> bool:
 
 def autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext()
+
+
+def fastest_products(device: torch.device, width: int = _WIDE) -> AbstractContextManager[object]:
+    """On AMD's AVX-512 cores, oneDNN multiplies float32 twice as fast as MKL. PyTorch uses it only
+    with leave to round to bf16, so that leave is given where oneDNN is seen not to take it."""
+    is_worthwhile = device.type == "cpu" and width >= _WIDE and _onednn_keeps_float32()
+    return _through_onednn() if is_worthwhile else nullcontext()
+
+
+@contextmanager
+def _through_onednn() -> Iterator[None]:
+    settings = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, settings.fp32_precision = settings.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        settings.fp32_precision = before
+
+
+@cache
+def _onednn_keeps_float32() -> bool:
+    matrix = torch.randn(512, 512, generator=torch.Generator().manual_seed(0))
+    with torch.autocast("cpu", enabled=False), _through_onednn():
+        return torch.equal(matrix @ torch.eye(len(matrix)), matrix)

@@ -18,7 +18,7 @@ from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
 from stpt.decode.ctc_prefix import CtcPrefixScorer
 from stpt.decode.pack import find_lm
-from stpt.device import autocast, choose_device, has_bf16
+from stpt.device import autocast, choose_device, fastest_products, has_bf16
 from stpt.errors import UserError
 from stpt.models.base import Model, SpeechModel
 from stpt.models.folder import load_model
@@ -154,7 +154,8 @@ class Search:
             speech = self.features.pack(
                 [signals[i] for i in np.flatnonzero(passes == number).tolist()]
             )
-            encoded, layout = self.model.encode(Parcel(speech).open(self.device))
+            with fastest_products(self.device, self.model.config.width):
+                encoded, layout = self.model.encode(Parcel(speech).open(self.device))
             states.append(encoded)
             layouts.append(layout)
         sizes = [size for layout in layouts for size in layout.lengths]

@@ -11,9 +11,10 @@ from stpt.config.model import FbankConfig, LmConfig
 from stpt.config.subtasks import S2t, SpeechSubtask, Ssl, Subtask, TextSubtask
 from stpt.config.train import TrainConfig
 from stpt.data.corpus import Corpus, Dump
-from stpt.data.examples import LACKS, ExampleMaker
+from stpt.data.examples import ExampleMaker
 from stpt.data.features import Features
 from stpt.data.feed import Feed
+from stpt.data.selection import LACKS
 from stpt.errors import UserError, some
 from stpt.files import digest
 from stpt.models.base import Model

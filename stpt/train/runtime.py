@@ -1,6 +1,7 @@
 """Precision, compilation and pack sizes: how a run is computed, apart from what it computes."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,7 @@ from stpt.config.subtasks import SpeechSubtask
 from stpt.config.train import RuntimeConfig
 from stpt.data.audio import RATE
 from stpt.data.feed import Feed
-from stpt.device import has_bf16
+from stpt.device import fastest_products, has_bf16
 from stpt.errors import UserError
 from stpt.nn.attention import vet_fused_attention
 from stpt.process import available_cores
@@ -70,6 +71,10 @@ class Runtime:
         torch.set_num_threads(self.threads)
         if self.compile:
             compile_blocks(model)
+
+    def products(self, width: int) -> AbstractContextManager[object]:
+        """The compiler makes its own choice of library."""
+        return nullcontext() if self.compile else fastest_products(self.device, width)
 
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "float32"

@@ -26,7 +26,7 @@ def accumulate_gradient(
     own = [sum(model.count(name, pack) for key, pack in packs if key == name) for name in names]
     counts = dict(zip(names, ranks.sum(own), strict=True))
     for name, pack in packs:
-        with naming_pack(name, pack):
+        with naming_pack(name, pack), runtime.products(config.model.width):
             with autocast(runtime.device, runtime.bf16):
                 loss, stats, count = model(**{name: pack})
             divisor = sum(counts.values()) if config.denominator == "shared" else counts[name]

@@ -47,10 +47,19 @@ def test_cached_scores_equal_a_full_forward_pass(trained, beam):
             assert score == pytest.approx(-loss.item(), rel=1e-4)
 
 
-@pytest.mark.gpu
-def test_the_gpu_finds_hypotheses_as_good(trained):
-    on_gpu, on_cpu = (search(trained, CLIPS, device)[1] for device in ("cuda", "cpu"))
-    assert [h[0].score for h in on_gpu] == pytest.approx([h[0].score for h in on_cpu], abs=0.05)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_bf16_changes_hypotheses_only_at_near_ties(trained, monkeypatch, device):
+    _, plain = search(trained, CLIPS)
+    if device == "cpu":
+        monkeypatch.setattr("stpt.decode.search.has_bf16", lambda device: True)
+    _, rounded = search(trained, CLIPS, device)
+    assert rounded != plain
+    # A tie at the beam's edge can end a search a step sooner, and so change its best.
+    assert sum(a[0].tokens != b[0].tokens for a, b in zip(plain, rounded, strict=True)) <= 2
+    for expected, found in zip(plain, rounded, strict=True):
+        scores = {tuple(tokens): score for tokens, score in found}
+        gaps = [abs(scores[tuple(t)] - score) for t, score in expected if tuple(t) in scores]
+        assert len(gaps) >= 3 and max(gaps) < 0.05
 
 
 def test_every_utterance_of_a_test_set_gets_a_line_and_a_score(trained, tmp_path):

@@ -3,6 +3,7 @@ output is forced to 4.5 tokens a second."""
 
 import tempfile
 from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from stpt.data.index import SpeechIndex
 from stpt.data.packing import Example
 from stpt.data.sampling import batch_by_size
 from stpt.decode.search import Search
-from stpt.device import has_bf16
+from stpt.device import fastest_products, has_bf16
 from stpt.models.folder import build_model
 from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
@@ -145,4 +146,8 @@ def _time_peer(name: str, index: SpeechIndex, device: torch.device) -> dict[str,
             decode(*batch)
         return seconds.sum() / (now(device) - started)
 
-    return at_best_batch_size(speed, _PEER_BATCH_SECONDS[device.type], device)
+    results = [at_best_batch_size(speed, _PEER_BATCH_SECONDS[device.type], device)]
+    if device.type == "cpu":  # A search's many small shapes may not repay oneDNN's kernels.
+        with fastest_products(device):
+            results.append(at_best_batch_size(speed, _PEER_BATCH_SECONDS["cpu"], device))
+    return max(results, key=itemgetter("audio_seconds_per_second"))

@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import resource
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +11,8 @@ from typing import Any
 
 import torch
 
-from stpt.device import has_bf16
+from benchmarks.cost import peak_gb
+from stpt.device import fastest_products, has_bf16
 from stpt.process import tune_process
 
 
@@ -44,8 +44,7 @@ def peak_memory(device: torch.device) -> float:
     """In GB."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
-    unit = 1 if platform.system() == "Darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return peak_gb()
 
 
 def matrix_rate(device: torch.device) -> float:
@@ -53,11 +52,14 @@ def matrix_rate(device: torch.device) -> float:
     size, repeats = (8192, 20) if device.type == "cuda" else (2048, 5)
     dtype = torch.bfloat16 if has_bf16(device) else torch.float32
     matrix = torch.randn(size, size, device=device, dtype=dtype)
-    product = matrix @ matrix
-    started = now(device)
-    for _ in range(repeats):
-        torch.mm(matrix, matrix, out=product)
-    return 2 * size**3 * repeats / (now(device) - started) / 1e9
+    with fastest_products(device):
+        product, seconds = matrix @ matrix, []
+        for _ in range(3):
+            started = now(device)
+            for _ in range(repeats):
+                torch.mm(matrix, matrix, out=product)
+            seconds.append(now(device) - started)
+    return 2 * size**3 * repeats / min(seconds) / 1e9
 
 
 def at_best_batch_size(

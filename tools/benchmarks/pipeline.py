@@ -1,17 +1,16 @@
-"""Times each command that a user waits for, on a small input and on one a hundred times larger."""
+"""Times each command that a user waits for, on inputs of three sizes."""
 
 import random
 import shlex
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
 
+from benchmarks.cost import cost_of
 from stpt.config.description import Description
 from stpt.config.model import S2tConfig
 from stpt.data.audio import RATE
@@ -21,6 +20,11 @@ from stpt.text.lexicon import cmu_dictionary
 from stpt.text.prepare import load_vocabulary
 
 _TALK_SECONDS, _SEGMENT_SECONDS = 500, 5
+_TINY_TRAINING = """
+model: {method: s2t, width: 32, ffn: 32, encoder_layers: 1, decoder_layers: 1}
+subtasks: {s2t: {seconds: 20}}
+max_updates: 1
+"""
 _SPEECH2TEXT = (
     "from stpt import Speech2Text; "
     "Speech2Text.from_pretrained('packed', max_tokens=22).batch(['clip.flac'] * {clips})"
@@ -28,24 +32,21 @@ _SPEECH2TEXT = (
 
 
 def measure() -> dict[str, Any]:
-    """Seconds, start-up included."""
+    """Start-up included."""
     result: dict[str, Any] = {"workload": "pipeline"}
-    for name, scale in (("small", 1), ("large", 100)):
+    for scale in (1, 10, 100):
         with tempfile.TemporaryDirectory(prefix="stpt-benchmark-") as root:
-            result[name] = _time_commands(Path(root), scale)
+            result[f"{scale} ×"] = _time_commands(Path(root), scale)
     return result
 
 
-def _time_commands(root: Path, scale: int) -> dict[str, float]:
+def _time_commands(root: Path, scale: int) -> dict[str, dict[str, float]]:
     segments, spoken, pairs = 2300 * scale, 50 * scale, 5000 * scale
     _write_inputs(root, {"train": segments, "dev": spoken}, pairs)
-    times = {}
+    costs = {}
 
     def run(label: str, command: str, program: tuple[str, ...] = ("-m", "stpt")) -> None:
-        started = time.perf_counter()
-        words = [sys.executable, *program, *shlex.split(command)]
-        subprocess.run(words, cwd=root, check=True, capture_output=True)
-        times[label] = time.perf_counter() - started
+        costs[label] = cost_of([sys.executable, *program, *shlex.split(command)], root)
 
     hours = f"{spoken * _SEGMENT_SECONDS / 3600:.2g} h"
     run("--help", "--help")
@@ -59,6 +60,15 @@ def _time_commands(root: Path, scale: int) -> dict[str, float]:
         lines = "--ref ref --hyp hyp --plain --lang de"
         run(f"score {metric}, {pairs // 20} lines", f"score {metric} {lines}")
 
+    sets = "data/train.en-de data/dev.en-de"
+    run(f"tokens, {segments + spoken} segments", f"prepare tokens {sets} --text text")
+    (root / "tiny.yaml").write_text(_TINY_TRAINING)
+    training = "--config tiny.yaml --train train.en-de --audio raw --text text"
+    run(f"one update of a tiny model, {segments} segments", f"train exp/tiny {training}")
+    decoding = "data/dev.en-de --audio fbank --out exp/tiny/decode --set max_tokens=22"
+    run(f"decode with it, {hours}", f"decode exp/tiny {decoding} --device cpu")
+    run(f"report, {spoken} segments", "report exp exp/tiny/decode")
+
     vocabulary, config = load_vocabulary(root / "text"), S2tConfig()
     (root / "model").mkdir()
     weights = build_model(config, vocabulary).state_dict()
@@ -66,7 +76,7 @@ def _time_commands(root: Path, scale: int) -> dict[str, float]:
     run("pack size s", "pack model packed --set max_tokens=22")
     run(f"translate, {scale} × 5 s", "translate packed --device cpu" + " clip.flac" * scale)
     run(f"Speech2Text, {scale} × 5 s", "", ("-c", _SPEECH2TEXT.format(clips=scale)))
-    return times
+    return costs
 
 
 def _write_inputs(root: Path, splits: dict[str, int], pairs: int) -> None:

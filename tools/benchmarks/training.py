@@ -15,7 +15,7 @@ from stpt.config.train import TrainConfig
 from stpt.data.feed import Share
 from stpt.data.packing import Example
 from stpt.data.sampling import batch_by_size
-from stpt.device import autocast, has_bf16
+from stpt.device import autocast, fastest_products, has_bf16
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 from stpt.train.history import read_history
@@ -98,7 +98,8 @@ def _time_peer(
             update(batches[number :: len(updates)])
         return audio / (now(device) - started)
 
-    return at_best_batch_size(speed, sizes, device)
+    with fastest_products(device):
+        return at_best_batch_size(speed, sizes, device)
 
 
 def _seconds(example: Example) -> float:
