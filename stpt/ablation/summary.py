@@ -106,5 +106,5 @@ def _cells(row: dict[str, Any]) -> Iterator[str]:
     yield cell("mean", "{:.1f}") + cell("deviation", " ± {:.1f}")
     yield ", ".join(f"{score:.1f}" for score in row["scores"].values())
     yield cell("difference", "{:+.1f}")
-    yield cell("p_value", "{:.3f}")
+    yield cell("p_value", "{:.3f}").replace("0.000", "< 0.001")
     yield cell("minutes", "{:.1f}")

@@ -48,7 +48,7 @@ def test_a_faulty_plan_is_refused(plan, message):
         Plan.check(plan, "plan")
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("egs2/*/*/conf/ablation/plan.yaml")))
+@pytest.mark.parametrize("path", sorted(ROOT.glob("egs2/*/*/conf/ablation/p*.yaml")))
 def test_shipped_plans_name_files_that_exist(path):
     plan = Plan.load(path)
     options = (item for name in plan.variants for item in plan.options_of(name).items())

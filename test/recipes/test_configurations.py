@@ -24,6 +24,8 @@ def test_takes_an_update(prepared, in_subwords, tmp_path, path):
     settings = TrainConfig.load(path, defaults={"model": {"method": "s2t"}}).model_dump()
     for subtask in filter(None, settings["subtasks"].values()):
         subtask |= {"seconds": 0.5, "min_seconds": 0} if "seconds" in subtask else {"tokens": 10}
+    if settings["subtasks"]["s2t"]:  # The toy corpus is for translation.
+        settings["subtasks"]["s2t"]["shuffle_words"] = 0
     if settings["wav2vec"]:  # Its architecture, without the download.
         base = WAV2VEC2_BASE.model_dump()
         settings = merge(settings, {"wav2vec": None, "model": {"speech_encoder": base}})
