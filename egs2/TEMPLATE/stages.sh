@@ -88,6 +88,9 @@ expdir=exp           # for stages 5 to 11
 parse_options "$@"
 # shellcheck source=egs2/TEMPLATE/cmd.sh
 . ./cmd.sh
+if [[ $cmd_backend == local && -n ${STPT_LOCAL_THREADS:-} ]]; then # Set by stpt ablate.
+    export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$STPT_LOCAL_THREADS}
+fi
 command -v stpt >/dev/null || die "stpt is not installed; run make in $STPT_ROOT"
 
 read -ra languages <<<"$tgt_lang"
@@ -123,10 +126,10 @@ aligned=("${train[@]}" "${valid[@]}")
 case $method in
 stpt)
     source_units=phonemes
-    # Only fine-tuning with mixup needs its sets aligned.
+    # Only fine-tuning that mixes or shuffles words needs its sets aligned.
     if [[ -n $finetune_set && -n $finetune_config ]] &&
         stpt check-config train --config "$finetune_config" "--set=$finetune_args" |
-        grep -x '  mixup:' >/dev/null; then
+        grep -E '^  mixup:$|shuffle_words: .*[1-9]' >/dev/null; then
         aligned=("${labelled[@]}")
     fi
     ;;

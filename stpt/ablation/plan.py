@@ -1,13 +1,13 @@
 """Which variants an ablation runs, and which stages they have in common."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from stpt.config.base import Section
 from stpt.errors import suggest
 
-type Options = dict[str, str | int | float | bool | None]
+type Options = dict[str, str | int | float | bool | list[str] | None]
 """For run.sh, without the dashes. An empty configuration leaves its stage out."""
 
 STAGES = {"bitext": 5, "text": 5, "pretrain": 6, "finetune": 7, "lm": 8, "inference": 9}
@@ -25,10 +25,18 @@ class Sharing(NamedTuple):
 
 
 class Plan(Section):
-    options: Options = Field(default_factory=dict)
+    options: Options | None = None
     """What all variants have in common."""
     variants: dict[str, Options | None] = Field(min_length=1)
     """What each changes; its `*_args` add to the common ones. The first is the baseline."""
+
+    @field_validator("variants", mode="before")
+    @classmethod
+    def _check_names(cls, variants: Any) -> Any:
+        for name in variants if isinstance(variants, dict) else ():
+            if not isinstance(name, str):
+                raise ValueError(f"YAML reads a name as {name}; put the names in quotes")
+        return variants
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,12 +50,12 @@ class Plan(Section):
                     f"variants.{name}: '{key}' cannot vary, since all share stages 1 to 4; "
                     f"{suggest(key, _VARIABLE)}"
                 )
-        for key in self.options.keys() & _RESERVED:
+        for key in (self.options or {}).keys() & _RESERVED:
             raise ValueError(f"options: the ablation sets '{key}' itself; remove it")
         return self
 
     def options_of(self, variant: str | None = None) -> dict[str, str]:
-        merged = {key: _as_word(value) for key, value in self.options.items()}
+        merged = {key: _as_word(value) for key, value in (self.options or {}).items()}
         for key, value in ((variant and self.variants[variant]) or {}).items():
             before = merged.get(key, "") if key.endswith("_args") else ""
             merged[key] = f"{before} {_as_word(value)}".strip()
@@ -65,4 +73,6 @@ class Plan(Section):
 
 
 def _as_word(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -8,22 +8,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from stpt.ablation.plan import DUMP, FIRST_STAGE, LAST_STAGE, STAGES, Plan
+from stpt.ablation.plan import DUMP, FIRST_STAGE, LAST_STAGE, Plan
+from stpt.ablation.run import Run
 from stpt.errors import UserError, some
 from stpt.process import available_cores
 
 log = logging.getLogger(__name__)
 
 _SCRIPT, _LOG = "./run.sh", "run.log"
-
-
-def run_folder(root: Path, variant: str, seed: int) -> Path:
-    return root / variant / f"seed{seed}"
-
-
-def decoding_name(variant: str) -> str:
-    """Variants that differ only in decoding share all their experiments."""
-    return f"decode_{variant}"
 
 
 class Runner:
@@ -43,9 +35,10 @@ class Runner:
         ordered = [variant for variant in self.plan.variants if variant in wanted]
         for variant in ordered:
             self._check(variant)
-        if self._call(self.plan.options_of() | {"stop_stage": str(FIRST_STAGE - 1)}).returncode:
-            raise UserError("the data stages failed, as said above")
-        self.environment.setdefault("OMP_NUM_THREADS", str(max(1, available_cores() // at_once)))
+            for seed in seeds:
+                Run(self.plan, self.root, variant, seed).refuse_leftovers()
+        self._prepare_data(ordered)
+        self.environment["STPT_LOCAL_THREADS"] = str(max(1, available_cores() // at_once))
         runs: dict[tuple[str | None, int], Future[bool]] = {}
         with ThreadPoolExecutor(at_once) as pool:
             for variant in ordered:
@@ -65,28 +58,33 @@ class Runner:
         if self._call(options, subprocess.DEVNULL).returncode:
             raise UserError(f"the variant {variant} cannot run, as said above")
 
+    def _prepare_data(self, variants: Sequence[str]) -> None:
+        """A variant may need a vocabulary or an alignment that the others do not."""
+        for number, variant in enumerate(variants):
+            stages = {"stage": "3" if number else "1", "stop_stage": str(FIRST_STAGE - 1)}
+            options = self.plan.options_of(variant) | stages
+            if self._call(options, subprocess.DEVNULL if number else None).returncode:
+                raise UserError("the data stages failed, as said above")
+
     def _run_one(self, variant: str, seed: int, donor_run: Future[bool] | None) -> bool:
         if (donor_run and not donor_run.result()) or self.stopping.is_set():
             return False
-        folder, sharing = run_folder(self.root, variant, seed), self.plan.sharing(variant)
-        folder.mkdir(parents=True, exist_ok=True)
-        for link in filter(Path.is_symlink, folder.iterdir()):
-            link.unlink()
-        donor = run_folder(self.root, sharing.donor, seed) if sharing.donor else None
-        for name, stage in STAGES.items():
-            for shared in donor.glob(f"{name}_*") if donor and stage < sharing.first_stage else ():
-                (folder / shared.name).symlink_to(shared.relative_to(folder, walk_up=True))
-        options = {
-            "stage": str(sharing.first_stage),
+        run = Run(self.plan, self.root, variant, seed)
+        first_stage = self.plan.sharing(variant).first_stage
+        run.record(finished=False)
+        run.link_shared_stages()
+        options = self.plan.options_of(variant) | {
+            "stage": str(first_stage),
             "stop_stage": str(LAST_STAGE),
             "seed": str(seed),
-            "expdir": str(folder),
-            "inference_tag": decoding_name(variant),
+            "expdir": str(run.folder),
+            "inference_tag": run.decoding,
         }
-        log.info("%s, seed %d: from stage %d", variant, seed, sharing.first_stage)
-        with (folder / _LOG).open("a") as file:
-            options = self.plan.options_of(variant) | options
-            return not self._call(options, file.fileno(), subprocess.STDOUT).returncode
+        log.info("%s, seed %d: from stage %d", variant, seed, first_stage)
+        with (run.folder / _LOG).open("a") as file:
+            finished = not self._call(options, file.fileno(), subprocess.STDOUT).returncode
+        run.record(finished)
+        return finished
 
     def _call(
         self, options: dict[str, str], stdout: int | None = None, stderr: int | None = None

@@ -1,14 +1,14 @@
 """An ablation's tables: each variant's mean and spread, and how it differs from the baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stpt.ablation.plan import STAGES, Plan
-from stpt.ablation.runner import decoding_name, run_folder
+from stpt.ablation.plan import Plan
+from stpt.ablation.run import Run
 from stpt.errors import UserError
 from stpt.files import write_json, write_lines
 from stpt.score.bootstrap import Resampler, compare_over_seeds
@@ -18,32 +18,35 @@ from stpt.score.tables import escape, table
 from stpt.train.history import read_history
 
 
-class _Run(NamedTuple):
+class _Score(NamedTuple):
     score: float
     resampled: np.ndarray
     minutes: float
 
 
-def summarise(plan: Plan, root: Path, seeds: Sequence[int], data: Path) -> list[str]:
+def summarise(plan: Plan, root: Path, data: Path) -> list[str]:
     """Writes `results.json` and `RESULTS.md` for the runs that have finished."""
-    runs: dict[tuple[str, str], dict[str, dict[int, _Run]]] = defaultdict(lambda: defaultdict(dict))
-    for variant in plan.variants:
-        for seed in seeds:
-            experiments = _experiments(run_folder(root, variant, seed))
-            for folder in _final_decodings(experiments, variant):
-                decoded = DecodedSet(folder, data)
-                if decoded.reference:
-                    references, hypotheses = decoded.pairs
-                    metric = "bleu" if decoded.is_translation else "wer"
-                    resampler = Resampler(metric, references, decoded.language)
-                    counts = resampler.statistics(hypotheses)
-                    runs[folder.name, metric][variant][seed] = _Run(
-                        resampler.score(counts.sum(axis=0)),
-                        resampler.resampled(counts),
-                        sum(map(_training_minutes, experiments)),
-                    )
+    runs: dict[tuple[str, str], dict[str, dict[int, _Score]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    normalise = plan.options_of().get("normalise_wer") != "false"
+    for run in (each for variant in plan.variants for each in Run.finished(plan, root, variant)):
+        for name, folder in _final_decodings(run):
+            decoded = DecodedSet(folder, data)
+            if decoded.reference and not is_outdated(folder):
+                references, hypotheses = decoded.pairs
+                metric = "bleu" if decoded.is_translation else "wer"
+                resampler = Resampler(metric, references, decoded.language, normalise)
+                counts = resampler.statistics(hypotheses)
+                runs[name, metric][run.variant][run.seed] = _Score(
+                    resampler.score(counts.sum(axis=0)),
+                    resampler.resampled(counts),
+                    sum(map(_training_minutes, run.experiments())),
+                )
     if not runs:
-        raise UserError(f"no run under {root} has finished yet; wait, or start the ablation")
+        raise UserError(
+            f"no run of this plan has finished under {root}; wait, or start the ablation"
+        )
     rows, lines = [], []
     for (name, metric), variants in runs.items():
         baseline = variants.get(next(iter(plan.variants)), {})
@@ -59,17 +62,13 @@ def summarise(plan: Plan, root: Path, seeds: Sequence[int], data: Path) -> list[
     return lines[:-1]
 
 
-def _experiments(run: Path) -> list[Path]:
-    return [folder for name in STAGES for folder in sorted(run.glob(f"{name}_*"))]
-
-
-def _final_decodings(experiments: list[Path], variant: str) -> list[Path]:
-    """The last stage's, with the language model if there is one."""
-    for experiment in reversed(experiments):
-        for name in (f"{decoding_name(variant)}_lm", decoding_name(variant)):
-            if folders := decoded_sets(experiment / name):
-                return [folder for folder in folders if not is_outdated(folder)]
-    return []
+def _final_decodings(run: Run) -> Iterator[tuple[str, Path]]:
+    """The last stage's, with the language model if there is one; then those from text."""
+    experiments = run.experiments()[::-1]
+    has_lm = any(folder.name.startswith("lm_") for folder in experiments)
+    for suffix, label in (("_lm" * has_lm, ""), ("_text", ", from text")):
+        found = (decoded_sets(folder / (run.decoding + suffix)) for folder in experiments)
+        yield from ((folder.name + label, folder) for folder in next(filter(None, found), []))
 
 
 def _training_minutes(experiment: Path) -> float:
@@ -79,7 +78,7 @@ def _training_minutes(experiment: Path) -> float:
     return float(np.median(speeds)) * logged[-1]["update"] / 60 if logged else 0.0
 
 
-def _row(runs: dict[int, _Run], baseline: dict[int, _Run]) -> dict[str, Any]:
+def _row(runs: dict[int, _Score], baseline: dict[int, _Score]) -> dict[str, Any]:
     scores = [run.score for run in runs.values()]
     row = {
         "scores": {seed: run.score for seed, run in runs.items()},

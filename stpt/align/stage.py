@@ -22,8 +22,9 @@ from stpt.errors import UserError
 from stpt.files import digest
 from stpt.stage import NOTES, Jobs, Note, Output, Shard, read_notes
 from stpt.text.g2p import Pronunciation
-from stpt.text.lexicon import EVENTS, read_lexicon
+from stpt.text.lexicon import EVENTS, read_lexicon, starts_spoken_word
 from stpt.text.prepare import LEXICON, load_vocabulary, token_dir
+from stpt.text.symbols import SILENCE, WORD_START
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +119,7 @@ class AlignedSet:
                     f"{self.given}: {key}: {error}; give each stress-marked "
                     "phoneme its end, as a share of the utterance"
                 ) from None
-            words = [NO_WORD] * len(ends)
+            words = _number_words(fields[::2])
             yield Timeline(phonemes, [*ends[:-1], 1.0], words) if ends else "none is given"
 
     def _coverage(self, folder: Path, minimum: float) -> dict[str, int]:
@@ -137,6 +138,18 @@ class AlignedSet:
 
 
 _NO_WORDS = "the transcript has no words"
+
+
+def _number_words(symbols: list[str]) -> list[int]:
+    """A silence is part of a word if the word goes on after it."""
+    numbers = (np.cumsum(list(map(starts_spoken_word, symbols))) - 1).tolist()
+    goes_on = False
+    for place, symbol in reversed(list(enumerate(symbols))):
+        if symbol != SILENCE:
+            goes_on = not symbol.startswith(WORD_START)
+        if not (goes_on or starts_spoken_word(symbol)):
+            numbers[place] = NO_WORD
+    return numbers
 
 
 def obstacle(request: Request) -> str | None:

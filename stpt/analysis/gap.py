@@ -89,5 +89,5 @@ def plot(result: dict[str, Any]) -> Figure:
         cosine = result[level]["mean_cosine"]
         axes.set(title=f"{title}: mean cosine {cosine:.2f}", xticks=[], yticks=[])
         axes.set_xlabel("The commonest words, on the first two principal components")
-        axes.legend(frameon=False)
+        axes.legend()
     return figure

@@ -37,6 +37,8 @@ def gradient_similarity(subject: Subject, batches: int) -> dict[str, Any]:
         for first, second in combinations(feeds, 2)
     }
     shared = {pair: by_layer for pair, by_layer in cosines.items() if by_layer}
+    if not shared:
+        raise NotApplicable(f"no two subtasks of {subject.folder} share an encoder layer")
     return {"batches": batches, "layers": list(layers), "cosines": shared}
 
 

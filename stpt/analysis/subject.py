@@ -18,6 +18,7 @@ from stpt.data.store import Store
 from stpt.errors import UserError
 from stpt.models.folder import load_model
 from stpt.models.mixing import SpeechTextModel
+from stpt.text.lexicon import EVENTS
 from stpt.text.prepare import token_dir
 from stpt.train.experiment import Experiment
 from stpt.train.spec import RunSpec
@@ -63,12 +64,13 @@ class Subject:
         model, corpus = self.speech_and_text_model(), self.corpus()
         sizes = model.config.max_tokens, model.config.speech_width
         maker = ExampleMaker(_AS_SPOKEN, model.vocabulary, model.features, *sizes, training=False)
-        words = token_dir(self.experiment.dump.text, self.set_name) / "words"
-        transcripts = Store(words) if Store.exists(words) else None
+        store = token_dir(self.experiment.dump.text, self.set_name) / "words"
+        transcripts = Store(store) if Store.exists(store) else None
         for row in rows or range(len(corpus.lengths("speech"))):
             example = maker.make(corpus, row, np.random.default_rng(0))
             if example.has_source and transcripts:
-                yield Aligned(row, transcripts.text(row).split(), example)
+                words = [word for word in transcripts.text(row).split() if word not in EVENTS]
+                yield Aligned(row, words, example)
 
     def pack(self, examples: list[Example]) -> Pack:
         features = self.speech_and_text_model().features

@@ -31,4 +31,4 @@ def ablate(args: Args) -> None:
         raise UserError(f"{args.plan} has no variant '{name}'; {suggest(name, plan.variants)}")
     if not args.tabulate:
         Runner(plan, args.out, args.options).run(args.only or list(plan.variants), seeds, args.nj)
-    print(*summarise(plan, args.out, seeds, Path("data")), sep="\n")
+    print(*summarise(plan, args.out, Path("data")), sep="\n")

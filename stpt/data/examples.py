@@ -20,6 +20,8 @@ from stpt.data.masking import draw_distractors, span_mask, specaugment
 from stpt.data.packing import Example
 from stpt.data.selection import Selection
 from stpt.errors import UserError, suggest
+from stpt.text.language import spoken_language
+from stpt.text.lexicon import starts_spoken_word
 from stpt.text.noise import infill_noise, replace_noise
 from stpt.text.symbols import EOS, MASK, SPECIALS, UNK, WORD_START
 
@@ -69,13 +71,14 @@ class ExampleMaker(Selection):
     ) -> None:
         """An utterance without an alignment is one span, which always keeps its speech."""
         assert example.source is not None
-        starts = np.flatnonzero(self._starts_word[example.source])
+        starts = np.flatnonzero(self._starts_spoken_word[example.source])
         ends, words = corpus.alignment.word_spans(row) if corpus.alignment else (np.zeros(0),) * 2
         is_word = words != NO_WORD
         example.has_source = 0 < len(starts) == is_word.sum()
         if not example.has_source:
             example.spans = np.array([[0, 1, 0, 0, -1]], np.float32)
             return
+        starts[0] = 0  # An event goes with the word before it, or else with the first.
         token_ends = np.append(starts, len(example.source))[np.cumsum(is_word)]
         columns = [np.append(0, ends[:-1]), ends, np.append(0, token_ends[:-1]), token_ends]
         example.spans = np.stack([*columns, rng.random(len(ends))], axis=1, dtype=np.float32)
@@ -87,17 +90,21 @@ class ExampleMaker(Selection):
         is_transcript = corpus.language == self.vocabulary.source_language
         if not (is_transcript and corpus.alignment and rng.random() < chance):
             return
-        tokens = corpus.target[row]
-        starts = np.flatnonzero(self._piece_starts_word[tokens])
+        tokens, language = corpus.target[row], spoken_language(corpus.language, {}, False)
+        spelt = np.split(tokens, np.flatnonzero(self._piece_starts_word[tokens])[1:])
+        written = list(map(self.vocabulary.decode, spelt))
+        # One written word, such as `well-known` or `21`, can be several spoken ones.
+        counts = np.array([len(language.words(word)) for word in written])
         ends, words = corpus.alignment.word_spans(row)
-        places = np.flatnonzero(words != NO_WORD)
-        if len(starts) != len(places) or not len(places):
+        spoken = np.flatnonzero(words != NO_WORD)
+        if counts.sum() != len(spoken) or 0 in counts or language.needs_context(" ".join(written)):
             return
-        order, spans = rng.permutation(len(places)), np.arange(len(ends))
-        spans[places] = places[order]  # Silences stay where they are.
-        sounds = np.split(example.signal, np.rint(ends[:-1] * len(example.signal)).astype(int))
-        example.signal = np.concatenate([sounds[span] for span in spans])
-        spelt = np.split(tokens, starts[1:])
+        firsts, lasts = spoken[counts.cumsum() - counts], spoken[counts.cumsum() - 1]
+        edges = np.rint(np.append(0, ends) * len(example.signal)).astype(int)
+        sounds = np.split(example.signal, np.stack([edges[firsts], edges[lasts + 1]], 1).ravel())
+        order = rng.permutation(len(spelt))
+        sounds[1::2] = [sounds[2 * word + 1] for word in order]  # Silences stay where they are.
+        example.signal = np.concatenate(sounds)
         prefix = np.array(self._prefix(corpus), int)
         example.target = np.concatenate([prefix, *(spelt[word] for word in order), [EOS]])
 
@@ -147,6 +154,12 @@ class ExampleMaker(Selection):
     @cached_property
     def _starts_word(self) -> np.ndarray:
         return np.array([s.startswith(WORD_START) for s in self.vocabulary.source_symbols])
+
+    @cached_property
+    def _starts_spoken_word(self) -> np.ndarray:
+        if self.vocabulary.source_units != "phonemes":
+            return self._starts_word
+        return np.array(list(map(starts_spoken_word, self.vocabulary.phonemes)))
 
     @cached_property
     def _piece_starts_word(self) -> np.ndarray:

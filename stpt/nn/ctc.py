@@ -20,8 +20,20 @@ def ctc(
 ) -> Tensor:
     """The loss of each utterance, for the first `label_counts` of its labels. It is zero where
     they do not fit its frames. The counts come from the host, where PyTorch wants them."""
-    utterances = len(frame_counts)
-    padded = frames.padded(log_p, utterances, max(frame_counts))[0].transpose(0, 1)
-    targets = tokens.padded(labels, utterances, max(1, *label_counts))[0]
+    utterances, longest = len(frame_counts), max(1, *label_counts)
+    targets = tokens.padded(labels, utterances, longest)[0]
+    # Padding a whole vocabulary would take gigabytes, so each utterance keeps only the blank and
+    # its own labels. PyTorch needs them normalised, which scales all of its paths alike.
+    columns = F.pad(targets, (1, 0), value=BLANK)
+    kept = log_p.gather(1, columns[frames.sequence.clamp(max=utterances - 1)])
+    padded, is_frame = frames.padded(kept, utterances, max(frame_counts))
+    scale = padded.logsumexp(2)
+    first_column = 1 + (targets[:, :, None] == targets[:, None]).byte().argmax(2)
     lengths = torch.tensor(frame_counts), torch.tensor(label_counts)
-    return F.ctc_loss(padded, targets, *lengths, BLANK, reduction="none", zero_infinity=True)
+    normalised = (padded - scale[..., None]).transpose(0, 1)
+    losses = F.ctc_loss(normalised, first_column, *lengths, reduction="none", zero_infinity=True)
+
+    counts = lengths[1].to(log_p.device, non_blocking=True)
+    is_label = torch.arange(1, longest, device=log_p.device) < counts[:, None]
+    repeats = ((targets.diff() == 0) & is_label).sum(1)
+    return (losses - (scale * is_frame).sum(1)) * (counts + repeats <= is_frame.sum(1))

@@ -69,10 +69,11 @@ class Resampler:
 def compare_over_seeds(by_seed: np.ndarray, resampled: np.ndarray) -> float | None:
     """The two-sided p-value of a mean difference, which varies both with the seed and with the
     test sentences: a t-test on the sum of the two variances, with Satterthwaite's degrees of
-    freedom. `resampled` is that mean on each resampled test set."""
+    freedom. `resampled` is that mean on each resampled test set. Two seeds would give too many
+    false positives, so they give None."""
     from scipy.special import stdtr
 
-    if len(by_seed) < 2:
+    if len(by_seed) < 3:
         return None
     of_seeds = by_seed.var(ddof=1) / len(by_seed)
     variance = of_seeds + resampled.var()

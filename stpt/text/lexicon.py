@@ -16,6 +16,11 @@ from stpt.text.symbols import MASK, SILENCE, SPECIALS, WORD_START
 EVENTS = {VOICE: ("VOICE",), NOISE: ("NOISE",)}
 
 
+def starts_spoken_word(symbol: str) -> bool:
+    """Events are no words: aligners take them for silence."""
+    return symbol.startswith(WORD_START) and (symbol[1:],) not in EVENTS.values()
+
+
 @cache
 def cmu_dictionary() -> dict[str, Pronunciation]:
     """Each word's first pronunciation."""

@@ -40,6 +40,7 @@ def test_a_variant_shares_the_most_stages_that_it_can():
         ({"variants": {"a": {"nbpe": 5}}}, "'nbpe' cannot vary"),
         ({"variants": {"../a": None}}, "names a folder"),
         ({"variants": {"dump": None}}, "names a folder"),
+        ({"variants": {False: None}}, "in quotes"),
         ({"options": {"expdir": "x"}, "variants": {"a": None}}, "sets 'expdir' itself"),
     ],
 )
@@ -63,7 +64,7 @@ def test_significance_counts_both_the_seeds_and_the_test_set():
     assert compare_over_seeds(by_seed, 2 * noise) > 5 * alone
     steady = compare_over_seeds(np.full(3, 2.0), noise / noise.std())
     assert steady == pytest.approx(2 * scipy.stats.norm.sf(2))
-    assert compare_over_seeds(by_seed[:1], noise) is None
+    assert compare_over_seeds(by_seed[:2], noise) is None
 
 
 def test_an_ablation_runs_through_a_real_recipe(tmp_path):
@@ -72,7 +73,7 @@ def test_an_ablation_runs_through_a_real_recipe(tmp_path):
     (recipe.folder / "local/data.sh").write_text("")
     training = {"model": toy.S2T, "subtasks": {"s2t": {"seconds": 4}}, "max_updates": 3}
     (recipe.folder / "toy.yaml").write_text(json.dumps(training))
-    options = {"test_sets": "dev", "nproc": 1, "nj": 1, "pretrain_config": None}
+    options = {"test_sets": ["dev"], "nproc": 1, "nj": 1, "pretrain_config": None}
     options |= {"finetune_config": "toy.yaml", "inference_args": "max_tokens=4"}
     variants = {"wide": None, "greedy": {"inference_args": "beam=1"}}
 
@@ -80,13 +81,13 @@ def test_an_ablation_runs_through_a_real_recipe(tmp_path):
         (recipe.folder / "plan.yaml").write_text(
             json.dumps({"options": options, "variants": variants})
         )
-        return toy.stpt("ablate", "plan.yaml", "--seeds", 2, *arguments, cwd=recipe.folder)
+        return toy.stpt("ablate", "plan.yaml", *arguments, cwd=recipe.folder)
 
     faulty = ablate(variants | {"typo": {"finetune_args": "optim.rl=1"}})
     assert faulty.returncode and "variant typo" in faulty.stderr and "'rl'" in faulty.stderr
     assert not (recipe.folder / "exp").exists()
 
-    done = ablate(variants, "--only", "greedy", "--nj", min(2, os.cpu_count()))
+    done = ablate(variants, "--seeds", 2, "--only", "greedy", "--nj", min(2, os.cpu_count()))
     assert done.returncode == 0, done.stderr
     root = recipe.folder / "exp/ablation"
     for seed in (1, 2):
@@ -99,3 +100,7 @@ def test_an_ablation_runs_through_a_real_recipe(tmp_path):
     ]
     assert rows[1]["difference"] == pytest.approx(rows[1]["mean"] - rows[0]["mean"])
     assert done.stdout.endswith(ablate(variants, "--tabulate").stdout)
+
+    edited = ablate(variants | {"greedy": {"inference_args": "beam=2"}}, "--tabulate")
+    assert "wide" in edited.stdout and "greedy" not in edited.stdout
+    toy.assert_refused(ablate(dict(reversed(variants.items()))), "wide/seed1/finetune_de", "move")

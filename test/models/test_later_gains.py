@@ -8,7 +8,7 @@ import torch
 import toy
 from torch.nn import functional as F
 
-from stpt.config.subtasks import S2t
+from stpt.config.subtasks import Mixup, S2t
 from stpt.data.corpus import Dump
 from stpt.data.examples import ExampleMaker
 from stpt.data.features import Features
@@ -17,6 +17,7 @@ from stpt.data.packing import make_pack
 from stpt.errors import UserError
 from stpt.models.folder import load_model
 from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary
+from stpt.text.symbols import SILENCE
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 
@@ -68,12 +69,14 @@ def test_rdrop_without_dropout_is_refused(first_pack):
 
 @each_of(CASES)
 def test_ctc_takes_its_share_of_the_loss(first_pack, model, name):
+    if model["method"] == "stemm":  # Its subsampler would leave fewer frames than tokens.
+        frontend = toy.WAVEFORM | {"convolutions": [[8, 10, 5], [8, 8, 8], [16, 6, 4]]}
+        model = model | {"speech_encoder": toy.SPEECH_ENCODER | {"frontend": frontend}}
     model, pack, examples = first_pack(model | toy.NO_DROPOUT, name, ctc=0.25, time_mask=0)
     expected = 0
     for example in examples:
         states = model.encode(make_pack([example], pack.settings, model.features).speech)[0]
         log_p, labels = model.ctc_head(states).log_softmax(1), torch.tensor(example.target[:-1])
-        # After STEMM's subsampler, some of the toy's quick speech has fewer frames than tokens.
         options = {"reduction": "sum", "zero_infinity": True}
         expected += F.ctc_loss(log_p, labels, [len(log_p)], [len(labels)], **options)
     assert expected > 0
@@ -99,12 +102,43 @@ def test_stpt_mixes_frames_with_the_phonemes_of_whole_words(first_pack):
     torch.testing.assert_close(stats["mixed_loss"], stats["speech_loss"])
 
 
+def prepare_recognition(root, transcripts, alignment=None):
+    data, dump = root / "train", Dump(root / "audio", root / "text")
+    silent_events = [toy.speak(text.replace("(Laughter)", "")) for text in transcripts]
+    toy.write_set(data, [(text, "") for text in transcripts], silent_events)
+    if alignment:
+        (data / "alignment").write_text(f"train-000 {alignment}\n")
+    toy.build_index(toy.DataDir(data), dump.audio / "train", toy.Jobs())
+    build_vocabulary(dump.text, [data], "en", ["en"], "phonemes", "bpe", 60)
+    build_tokens(data, dump.text, toy.Jobs())
+    toy.AlignedSet(data, dump).align(toy.align_tones, [], 0, toy.Jobs())
+    vocabulary = load_vocabulary(dump.text)
+    return dump.labelled("train", vocabulary, aligned=True)[0], vocabulary
+
+
+@pytest.mark.parametrize(
+    ("alignment", "spans"),
+    [
+        (None, [[0, 0.6, 0, 4], [0.6, 1, 4, 7]]),
+        (
+            "▁VOICE .1 ▁K .2 <sil> .3 AE1 .4 T .5 <sil> .6 ▁G .7 OW1 .8 ▁VOICE 1",
+            [[0, 0.1, 0, 0], [0.1, 0.5, 0, 4], [0.5, 0.6, 4, 4], [0.6, 0.8, 4, 7], [0.8, 1, 7, 7]],
+        ),
+    ],
+)
+def test_events_and_given_alignments_can_be_mixed(prepared, tmp_path, alignment, spans):
+    given = alignment and alignment.replace("<sil>", SILENCE)
+    corpus, vocabulary = prepare_recognition(tmp_path, ["(Laughter) cat go (Laughter)"], given)
+    features = Features(toy.spec(prepared, tmp_path).config.model.frontend)
+    maker = ExampleMaker(Mixup(seconds=1), vocabulary, features, 64, 32)
+    example = maker.make(corpus, 0, np.random.default_rng(0))
+    assert example.has_source
+    np.testing.assert_allclose(example.spans[:, :4], spans, atol=1e-6)
+
+
 def test_shuffled_words_move_together_in_the_audio_and_the_target(prepared, tmp_path):
-    build_vocabulary(tmp_path, [prepared / "data/train"], "en", ["en"], "phonemes", "bpe", 60)
-    build_tokens(prepared / "data/train", tmp_path, toy.Jobs())
-    vocabulary, dump = load_vocabulary(tmp_path), Dump(prepared / "audio", tmp_path)
-    toy.AlignedSet(prepared / "data/train", dump).align(toy.align_tones, [], 0, toy.Jobs())
-    (corpus,) = dump.labelled("train", vocabulary, aligned=True)
+    transcripts = ["the well-known dog has 21 old bones"] * 8 + ["the well-known dog - yes"]
+    corpus, vocabulary = prepare_recognition(tmp_path, transcripts)
     features = Features(toy.spec(prepared, tmp_path).config.model.frontend)
     maker = ExampleMaker(S2t(seconds=1, shuffle_words=1), vocabulary, features, 64, 32)
     for row in range(8):
@@ -112,6 +146,8 @@ def test_shuffled_words_move_together_in_the_audio_and_the_target(prepared, tmp_
         said, written = vocabulary.decode(example.target), vocabulary.decode(corpus.target[row])
         assert said != written and sorted(said.split()) == sorted(written.split())
         assert np.abs(example.signal - toy.speak(said)).max() < 0.03
+    with_dash = maker.make(corpus, 8, np.random.default_rng(0))
+    assert vocabulary.decode(with_dash.target) == transcripts[8]
     unchanged = replace(maker, training=False).make(corpus, 0, np.random.default_rng(0))
     assert unchanged.target[:-1].tolist() == corpus.target[0].tolist()
 

@@ -1,6 +1,5 @@
 """Fixed shapes, compilation and bf16: all that can be shown without a GPU; the rest with one."""
 
-
 import pytest
 import torch
 import toy

@@ -1,5 +1,5 @@
-# stpt ablate conf/ablation/precision.yaml --out exp/precision
-# Whether a GPU's arithmetic learns as well. TORCH_COMPILE_DISABLE=1 keeps the fixed shapes.
+# stpt ablate conf/ablation/precision.yaml
+# Whether a GPU's way of computing learns as well. The baseline's runs are those of plan.yaml.
 options:
   train_set: train_small
   test_sets: dev test
