@@ -28,3 +28,7 @@ variants:
     pretrain_args: subtasks.s2t.ctc=0.3
     finetune_args: subtasks.paired.ctc=0.3
   mixup: {finetune_config: conf/ablation/train_finetune_mixup.yaml}
+  tuned:
+    text_config: conf/tuned/train_text.yaml
+    pretrain_config: conf/tuned/train_joint.yaml
+    finetune_config: conf/tuned/train_finetune.yaml
