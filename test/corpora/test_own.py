@@ -153,7 +153,7 @@ def test_check_lists_every_problem_in_one_run(tmp_path):
         "train/segments": "a r 0 1\nb r 1 9\nc gone 0 1\nd r x y\n",
         "train/text": "a zorblax cat\na again\nz stray\nd fine\n",
         "test/wav.scp": f"t {tmp_path}/r.wav\n",
-        "test/text": "t Again\n",
+        "test/text": "t Zorblax Cat\n",
     }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

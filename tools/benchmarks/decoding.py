@@ -3,14 +3,13 @@ output is forced to 4.5 tokens a second."""
 
 import tempfile
 from collections.abc import Callable
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from benchmarks.machine import at_best_batch_size, isolated, now, peak_memory, summarise
+from benchmarks.machine import at_best_settings, isolated, now, peak_memory, summarise
 from benchmarks.synthetic import LANGUAGE, TALKS, SyntheticDump
 from stpt.config.decode import DecodeConfig
 from stpt.config.model import FbankConfig, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
@@ -20,7 +19,7 @@ from stpt.data.index import SpeechIndex
 from stpt.data.packing import Example
 from stpt.data.sampling import batch_by_size
 from stpt.decode.search import Search
-from stpt.device import fastest_products, has_bf16
+from stpt.device import has_bf16
 from stpt.models.folder import build_model
 from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
@@ -146,8 +145,4 @@ def _time_peer(name: str, index: SpeechIndex, device: torch.device) -> dict[str,
             decode(*batch)
         return seconds.sum() / (now(device) - started)
 
-    results = [at_best_batch_size(speed, _PEER_BATCH_SECONDS[device.type], device)]
-    if device.type == "cpu":  # A search's many small shapes may not repay oneDNN's kernels.
-        with fastest_products(device):
-            results.append(at_best_batch_size(speed, _PEER_BATCH_SECONDS["cpu"], device))
-    return max(results, key=itemgetter("audio_seconds_per_second"))
+    return at_best_settings(speed, _PEER_BATCH_SECONDS[device.type], device, narrow=True)

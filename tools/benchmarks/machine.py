@@ -62,9 +62,22 @@ def matrix_rate(device: torch.device) -> float:
     return 2 * size**3 * repeats / min(seconds) / 1e9
 
 
-def at_best_batch_size(
-    speed: Callable[[int], float], sizes: Sequence[int], device: torch.device
+def at_best_settings(
+    speed: Callable[[int], float], sizes: Sequence[int], device: torch.device, narrow: bool
 ) -> dict[str, float]:
+    """With stpt's choice of matrix library. A `narrow` model may not repay it, so on a CPU it is
+    also tried without."""
+    with fastest_products(device):
+        best = _at_best_size(speed, sizes, device)
+    if narrow and device.type == "cpu":
+        best = max(best, _at_best_size(speed, sizes, device))
+    keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
+    return dict(zip(keys, best, strict=True))
+
+
+def _at_best_size(
+    speed: Callable[[int], float], sizes: Sequence[int], device: torch.device
+) -> tuple[float, int, float]:
     """Tries rising `sizes`, until one is slower than the last or does not fit."""
     results = []
     with suppress(torch.OutOfMemoryError):
@@ -72,8 +85,7 @@ def at_best_batch_size(
             results.append((speed(size), size, peak_memory(device)))
             if results[-1] != max(results):
                 break
-    keys = ("audio_seconds_per_second", "batch_seconds", "peak_memory_gb")
-    return dict(zip(keys, max(results), strict=True))
+    return max(results)
 
 
 def summarise(

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.machine import at_best_batch_size, isolated, now, peak_memory, summarise
+from benchmarks.machine import at_best_settings, isolated, now, peak_memory, summarise
 from benchmarks.workloads import WORKLOADS
 from stpt.config.train import TrainConfig
 from stpt.data.feed import Share
 from stpt.data.packing import Example
 from stpt.data.sampling import batch_by_size
-from stpt.device import autocast, fastest_products, has_bf16
+from stpt.device import autocast, has_bf16
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 from stpt.train.history import read_history
@@ -98,8 +98,7 @@ def _time_peer(
             update(batches[number :: len(updates)])
         return audio / (now(device) - started)
 
-    with fastest_products(device):
-        return at_best_batch_size(speed, sizes, device)
+    return at_best_settings(speed, sizes, device, narrow=name.endswith("s2t"))
 
 
 def _seconds(example: Example) -> float:
