@@ -36,15 +36,15 @@ class Plan(Section):
         for name in variants if isinstance(variants, dict) else ():
             if not isinstance(name, str):
                 raise ValueError(f"YAML reads a name as {name}; put the names in quotes")
+            if not name.replace("_", "").replace("-", "").isalnum() or name == DUMP:
+                raise ValueError(
+                    f"'{name}' names a folder; use letters, digits and _, and not {DUMP}"
+                )
         return variants
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         for name, changes in self.variants.items():
-            if not name.replace("_", "").replace("-", "").isalnum() or name == DUMP:
-                raise ValueError(
-                    f"variants: '{name}' names a folder; use letters, digits and _, and not {DUMP}"
-                )
             for key in (changes or {}).keys() - _VARIABLE:
                 raise ValueError(
                     f"variants.{name}: '{key}' cannot vary, since all share stages 1 to 4; "

@@ -31,6 +31,7 @@ def summarise(plan: Plan, root: Path, data: Path) -> list[str]:
     )
     normalise = plan.options_of().get("normalise_wer") != "false"
     for run in (each for variant in plan.variants for each in Run.finished(plan, root, variant)):
+        minutes = sum(map(_training_minutes, run.experiments()))
         for name, folder in _final_decodings(run):
             decoded = DecodedSet(folder, data)
             if decoded.reference and not is_outdated(folder):
@@ -39,9 +40,7 @@ def summarise(plan: Plan, root: Path, data: Path) -> list[str]:
                 resampler = Resampler(metric, references, decoded.language, normalise)
                 counts = resampler.statistics(hypotheses)
                 runs[name, metric][run.variant][run.seed] = _Score(
-                    resampler.score(counts.sum(axis=0)),
-                    resampler.resampled(counts),
-                    sum(map(_training_minutes, run.experiments())),
+                    resampler.score(counts.sum(axis=0)), resampler.resampled(counts), minutes
                 )
     if not runs:
         raise UserError(

@@ -74,7 +74,7 @@ class _Transcripts:
             Description.read(model).closes_source,
         )
         self.lengths = self.source.lengths()
-        ids = digest(corpus.data.ids()) if corpus.data else None
+        ids = digest(self.ids) if corpus.data else None
         if len(self.lengths) != len(self.ids) or ids != self.stamp["ids"]:
             raise UserError(f"the sentences of {corpus.folder} have changed; run stage 3 again")
         if self.lengths[row := int(self.lengths.argmax())] > _MAX_SOURCE_TOKENS:
