@@ -30,6 +30,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("root", type=Path)
     _add_output(parser)
 
+    parser = command(corpora, "mboshi", mboshi)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("--dev", type=positive, default=200, help="training utterances to hold out")
+    _add_output(parser)
+
     parser = command(corpora, "must_c", must_c)
     parser.add_argument("root", type=Path)
     parser.add_argument("--tgt_lang", nargs="+", required=True)
@@ -93,6 +98,13 @@ def an4(args: Args) -> None:
     from stpt.corpora.an4 import prepare_an4
 
     prepare_an4(args.root, args.out)
+
+
+def mboshi(args: Args) -> None:
+    """Mboshi speech, with transcripts and French translations."""
+    from stpt.corpora.mboshi import prepare_mboshi
+
+    prepare_mboshi(args.root, args.out, args.dev)
 
 
 def must_c(args: Args) -> None:
