@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from stpt.process import tune_process
+from stpt.core.process import tune_process
 
 tune_process()
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 import soxr
 
-from stpt.data.audio import read_audio
-from stpt.files import read_lines, read_table
+from stpt.audio.reading import read_audio
+from stpt.core.files import read_lines, read_table
 
 ASTERISK = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
 

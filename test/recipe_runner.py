@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from stpt.recipes import copy_recipe
+from stpt.core.recipes import copy_recipe
 
 SHORT = "max_updates=4 max_epochs=null valid_every=2 optim.warmup=1 runtime.threads=1"
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from stpt.config.decode import DecodeConfig
-from stpt.data.packing import Example
+from stpt.decode.config import DecodeConfig
 from stpt.decode.search import Search
 from stpt.interop.fairseq import convert_checkpoint, read_dictionary
 from stpt.models.folder import assemble
+from stpt.objectives.batch import Example
 from stpt.text.vocabulary import Vocabulary
 
 GROUPS = [[0], [1], [2], [0, 1, 2]]

@@ -6,9 +6,9 @@ import pytest
 import torch
 import toy
 
-from stpt.data.feed import Share
-from stpt.data.parcel import Parcel
+from stpt.nn.transfer import TensorBuffer
 from stpt.train.experiment import Experiment
+from stpt.train.feed import Share
 from stpt.train.loader import UpdateFactory
 from stpt.train.meter import Meter
 from stpt.train.ranks import Ranks
@@ -44,7 +44,7 @@ class Stepper:
         self.factory.plan_packs(lambda feed: feed.maker.budget)
 
     def packs(self, update):
-        return Parcel(self.factory.packs(update)).open(self.runtime.device)
+        return TensorBuffer(self.factory.packs(update)).to(self.runtime.device)
 
     def accumulate(self, packs):
         meter = Meter()

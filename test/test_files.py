@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.errors import UserError
-from stpt.files import read_lines, read_parallel, read_table, replacing, tidy, write_table
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines, read_parallel, read_table, replacing, write_table
+from stpt.core.unicode import tidy
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 
 import toy
 
-from stpt.recipes import ROOT, recipe_names
+from stpt.core.recipes import ROOT, recipe_names
 
 
 def test_a_wheel_carries_runnable_recipes(tmp_path):

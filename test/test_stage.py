@@ -1,7 +1,7 @@
 import pytest
 
-from stpt.errors import UserError
-from stpt.stage import DataOutput, Jobs, Note, Output, read_notes
+from stpt.core.errors import UserError
+from stpt.core.outputs import DataOutput, Jobs, Note, Output, read_notes
 
 
 class Counting:

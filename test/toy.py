@@ -10,19 +10,19 @@ import soundfile
 
 from stpt.align.alignment import Phone, Word
 from stpt.align.stage import AlignedSet
-from stpt.config.train import TrainConfig
+from stpt.audio.reading import RATE
+from stpt.core.errors import reporting_errors
+from stpt.core.outputs import Jobs
 from stpt.corpora.grammar import distinct_pairs
-from stpt.data.audio import RATE
-from stpt.data.corpus import Dump
-from stpt.data.datadir import DataDir, Utterance, write_data_dir
-from stpt.data.index import build_index
-from stpt.errors import reporting_errors
-from stpt.stage import Jobs
+from stpt.corpora.indexing import build_index
+from stpt.storage.datadir import DataDir, Utterance, write_data_dir
+from stpt.storage.dump import Dump
 from stpt.text.lexicon import EnglishLexicon
 from stpt.text.normalise import english_words
 from stpt.text.prepare import build_tokens, build_vocabulary
 from stpt.train import launch
-from stpt.train.spec import RunSpec
+from stpt.train.config import TrainConfig
+from stpt.train.job import TrainingJob
 
 PHONE_SECONDS = 0.04
 
@@ -139,7 +139,9 @@ def spec(root, folder, model=STPT, subtasks=JOINT, overrides="", **fields):
     }
     config = TrainConfig.load(None, overrides.split(), settings)
     fields = {"train": ["train"], "valid": ["dev"], **fields}
-    return RunSpec(config=config, folder=folder, audio=root / "audio", text=root / "text", **fields)
+    return TrainingJob(
+        config=config, folder=folder, audio=root / "audio", text=root / "text", **fields
+    )
 
 
 def stpt(*arguments, **options):

@@ -6,7 +6,7 @@ import json
 
 from benchmarks.report import as_text
 
-from stpt.errors import reporting_errors
+from stpt.core.errors import reporting_errors
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
 
     from benchmarks import decoding, pipeline, scale, training
 
-    from stpt.device import choose_device
+    from stpt.nn.device import choose_device
 
     with reporting_errors():
         device = choose_device(args.device)

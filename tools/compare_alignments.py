@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stpt.align.labels import NO_WORD, AlignmentStore
-from stpt.data.audio import RATE
-from stpt.data.index import SpeechIndex
+from stpt.audio.reading import RATE
+from stpt.storage.alignments import NO_WORD, AlignmentStore
+from stpt.storage.index import SpeechIndex
 
 
 def word_edges(store: AlignmentStore, row: int) -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from stpt.config.base import Section
-from stpt.errors import suggest
+from stpt.core.errors import suggest
+from stpt.core.settings import Section
 
 type Options = dict[str, str | int | float | bool | list[str] | None]
 """For run.sh, without the dashes. An empty configuration leaves its stage out."""

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from stpt.ablation.plan import STAGES, Plan
-from stpt.errors import UserError
-from stpt.files import read_json, write_json
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, write_json
 
 _RECORD = "options.json"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from stpt.ablation.plan import DUMP, FIRST_STAGE, LAST_STAGE, Plan
 from stpt.ablation.run import Run
-from stpt.errors import UserError, some
-from stpt.process import available_cores
+from stpt.core.errors import UserError, some
+from stpt.core.process import available_cores
 
 log = logging.getLogger(__name__)
 

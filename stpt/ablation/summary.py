@@ -9,13 +9,13 @@ import numpy as np
 
 from stpt.ablation.plan import Plan
 from stpt.ablation.run import Run
-from stpt.errors import UserError
-from stpt.files import write_json, write_lines
+from stpt.core.errors import UserError
+from stpt.core.files import write_json, write_lines
 from stpt.score.bootstrap import Resampler, compare_over_seeds
 from stpt.score.decoded import DecodedSet, decoded_sets, is_outdated
 from stpt.score.metrics import NAMES
 from stpt.score.tables import escape, table
-from stpt.train.history import read_history
+from stpt.storage.history import read_history
 
 
 class _Score(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stpt.data.audio import RATE
-from stpt.data.datadir import Segment
-from stpt.data.index import SpeechIndex
+from stpt.audio.reading import RATE
+from stpt.storage.datadir import Segment
+from stpt.storage.index import SpeechIndex
 from stpt.text.g2p import Pronunciation
 
 SILENCES = {"", "sil", "sp", "<eps>", "<sil>", "!sil"}

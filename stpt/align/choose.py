@@ -9,8 +9,8 @@ from stpt.align.mfa import Mfa
 from stpt.align.sphinx import align_with_sphinx
 from stpt.align.stage import MFA_MODEL
 from stpt.align.textgrid import TextGrids
-from stpt.errors import UserError
-from stpt.files import version
+from stpt.core.digests import version
+from stpt.core.errors import UserError
 from stpt.text.prepare import load_vocabulary
 
 

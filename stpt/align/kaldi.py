@@ -10,8 +10,8 @@ from pathlib import Path
 import kaldiio.matio
 
 from stpt.align.alignment import SILENCES, Alignment, Phone, Request, Word, within_segment
-from stpt.errors import UserError
-from stpt.files import read_lines, read_table
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines, read_table
 from stpt.text.g2p import Pronunciation
 
 _POSITION = re.compile(r"_[BIES]$")

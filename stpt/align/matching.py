@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from stpt.align.alignment import UNKNOWN_WORD, Alignment, Phone
-from stpt.align.labels import NO_WORD, Timeline
+from stpt.storage.alignments import NO_WORD, Timeline
 from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import without_stress
 from stpt.text.symbols import SILENCE, WORD_START

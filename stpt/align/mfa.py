@@ -15,10 +15,10 @@ import yaml
 
 from stpt.align.alignment import Alignment, Request
 from stpt.align.textgrid import read_textgrid
-from stpt.data.audio import RATE, to_int16
-from stpt.errors import UserError, some
-from stpt.files import write_lines
-from stpt.recipes import ROOT
+from stpt.audio.reading import RATE, to_int16
+from stpt.core.errors import UserError, some
+from stpt.core.files import write_lines
+from stpt.core.recipes import ROOT
 from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import without_stress
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pocketsphinx
 
 from stpt.align.alignment import Alignment, Phone, Request, Word
-from stpt.data.audio import RATE, to_int16
+from stpt.audio.reading import RATE, to_int16
 from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import without_stress, write_lexicon
 

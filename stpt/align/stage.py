@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from stpt.align.alignment import Aligner, Request
-from stpt.align.labels import NO_WORD, STORES, AlignmentStore, Timeline, alignment_dir
 from stpt.align.matching import Mismatch, timeline
-from stpt.data.audio import MAX_UTTERANCE_SECONDS
-from stpt.data.corpus import Dump
-from stpt.data.datadir import ALIGNMENT, DataDir
-from stpt.data.store import Store, StoreWriter, concatenate_stores
-from stpt.errors import UserError
-from stpt.files import digest
-from stpt.stage import NOTES, Jobs, Note, Output, Shard, read_notes
+from stpt.audio.reading import MAX_UTTERANCE_SECONDS
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.outputs import NOTES, Jobs, Note, Output, Shard, read_notes
+from stpt.storage.alignments import NO_WORD, STORES, AlignmentStore, Timeline, alignment_dir
+from stpt.storage.datadir import ALIGNMENT, DataDir
+from stpt.storage.dump import Dump
+from stpt.storage.store import Store, StoreWriter, concatenate_stores
 from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import EVENTS, read_lexicon, starts_spoken_word
 from stpt.text.prepare import LEXICON, load_vocabulary, token_dir

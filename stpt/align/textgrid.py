@@ -7,7 +7,7 @@ from pathlib import Path
 from praatio import textgrid
 
 from stpt.align.alignment import SILENCES, Alignment, Phone, Request, Word, within_segment
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.text.g2p import Pronunciation
 
 

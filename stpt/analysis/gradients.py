@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from stpt.analysis.subject import NotApplicable, Subject
-from stpt.data.feed import Feed, Share
-from stpt.data.parcel import Parcel
+from stpt.nn.transfer import TensorBuffer
 from stpt.nn.transformer import Layer
+from stpt.train.feed import Feed, Share
 from stpt.train.runtime import Runtime
 
 _GPU_PACK_SHARE = 1 / 8
@@ -52,7 +52,7 @@ def _gradients(
     feed.plan_packs(limit, world=1, fixed=False)
     subject.model.zero_grad()
     for update in range(batches):
-        for pack in Parcel(feed.packs(update, Share())).open(subject.device):
+        for pack in TensorBuffer(feed.packs(update, Share())).to(subject.device):
             subject.model(**{feed.name: pack})[0].backward()
     found = {
         name: [each.grad.flatten() for each in layer.parameters() if each.grad is not None]

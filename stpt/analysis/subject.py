@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from stpt.align.labels import alignment_dir
-from stpt.config.description import find_model
 from stpt.config.subtasks import Mixup
-from stpt.data.corpus import Corpus
+from stpt.core.errors import UserError
 from stpt.data.examples import ExampleMaker
-from stpt.data.packing import Example, Pack, make_pack
-from stpt.data.parcel import Parcel
-from stpt.data.store import Store
-from stpt.errors import UserError
 from stpt.models.folder import load_model
 from stpt.models.mixing import SpeechTextModel
+from stpt.nn.transfer import TensorBuffer
+from stpt.objectives.batch import Example, Pack, make_pack
+from stpt.storage.alignments import alignment_dir
+from stpt.storage.dump import Corpus
+from stpt.storage.model_folder import find_model
+from stpt.storage.store import Store
 from stpt.text.lexicon import EVENTS
 from stpt.text.prepare import token_dir
 from stpt.train.experiment import Experiment
-from stpt.train.spec import RunSpec
+from stpt.train.job import TrainingJob
 
 _AS_SPOKEN = Mixup(seconds=1)
 
@@ -40,7 +40,7 @@ class Subject:
     def __init__(self, folder: Path, set_name: str | None, device: torch.device) -> None:
         self.folder, self.device = folder, device
         self.model = load_model(find_model(folder), parts=())[0].to(device)
-        self.experiment = Experiment(RunSpec.of_experiment(folder))
+        self.experiment = Experiment(TrainingJob.of_experiment(folder))
         spec = self.experiment.spec
         self.set_name = set_name or (*spec.valid, *spec.train, *spec.text_only)[0]
 
@@ -74,4 +74,4 @@ class Subject:
 
     def pack(self, examples: list[Example]) -> Pack:
         features = self.speech_and_text_model().features
-        return Parcel(make_pack(examples, _AS_SPOKEN, features)).open(self.device)
+        return TensorBuffer(make_pack(examples, _AS_SPOKEN, features)).to(self.device)

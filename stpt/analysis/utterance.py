@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from stpt.align.labels import NO_WORD
 from stpt.analysis.subject import NotApplicable, Subject
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.models.stpt import Stpt
+from stpt.storage.alignments import NO_WORD
 from stpt.text.symbols import SILENCE, WORD_START
 
 _ENVELOPE_POINTS = 1500

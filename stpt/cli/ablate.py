@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from stpt.cli.arguments import Args, Commands, command, positive
-from stpt.errors import UserError, suggest
+from stpt.core.errors import UserError, suggest
 
 
 def register(commands: Commands) -> None:

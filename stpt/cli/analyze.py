@@ -25,7 +25,7 @@ def analyze(args: Args) -> None:
     """In a recipe's folder: gradient similarity, the modality gap, and one utterance."""
     from stpt.analysis import gap, gradients, utterance
     from stpt.analysis.subject import NotApplicable, Subject
-    from stpt.device import choose_device
+    from stpt.nn.device import choose_device
     from stpt.score.figures import as_svg, save_analysis
 
     subject = Subject(args.folder, args.on, choose_device(args.device))

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 if TYPE_CHECKING:
+    from stpt.core.outputs import Jobs
     from stpt.corpora.own import Reading
-    from stpt.stage import Jobs
 
 type Commands = argparse._SubParsersAction[Any]
 type Args = argparse.Namespace
@@ -55,7 +55,7 @@ def add_jobs(parser: Parser) -> None:
 
 
 def jobs(args: Args) -> "Jobs":
-    from stpt.stage import Jobs
+    from stpt.core.outputs import Jobs
 
     if args.job and args.job > args.nj:
         raise UserError(f"--job {args.job} is past --nj {args.nj}; give both")

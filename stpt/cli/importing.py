@@ -13,7 +13,7 @@ from stpt.cli.arguments import (
     positive,
     reading,
 )
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 
 def register(commands: Commands) -> None:
@@ -59,8 +59,8 @@ def import_model(args: Args) -> None:
 def import_data(args: Args) -> None:
     """Turn a table, a folder of audio or a fairseq manifest into a data directory."""
     from stpt.corpora.own import read_own_corpus
-    from stpt.data.datadir import DataDir, save_data_dir
     from stpt.interop import manifests
+    from stpt.storage.datadir import DataDir, save_data_dir
 
     is_text = args.source.suffix.lower() in (".tsv", ".txt")
     if is_text and manifests.is_s2t_manifest(args.source):
@@ -75,7 +75,7 @@ def import_data(args: Args) -> None:
 
 def check_data(args: Args) -> None:
     """List every problem of data directories, and what they share. Exits 0 if they are usable."""
-    from stpt.data import check
+    from stpt.corpora import check
 
     report = check.check(list(dict.fromkeys(args.sets)), args.src_lang, args.quick)
     print(

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stpt.cli.arguments import Args, Commands, add_overrides, command, positive
-from stpt.errors import UserError
-from stpt.files import write_lines
+from stpt.core.errors import UserError
+from stpt.core.files import write_lines
 
 if TYPE_CHECKING:
     from stpt.decode.speech2text import Result
@@ -41,7 +41,7 @@ def _run(args: Args, transcribing: bool) -> None:
     _check(args)
 
     from stpt import Speech2Text
-    from stpt.config.base import parse_overrides
+    from stpt.core.settings import parse_overrides
 
     model = Speech2Text.from_pretrained(args.model, args.device, **parse_overrides(args.set))
     if args.nbest > model.search.config.beam:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from stpt.cli import ablate, analyze, corpus, importing, inference, prepare, recipe, score, train
 from stpt.cli.arguments import Parser
-from stpt.errors import reporting_errors
-from stpt.process import tune_process
-from stpt.progress import configure_logging
+from stpt.core.errors import reporting_errors
+from stpt.core.process import tune_process
+from stpt.core.progress import configure_logging
 
 
 def build_parser() -> Parser:

@@ -55,8 +55,8 @@ def register(commands: Commands) -> None:
 
 def audio(args: Args) -> None:
     """Check and index each set's audio, converting what is not 16 kHz mono."""
-    from stpt.data.datadir import DataDir
-    from stpt.data.index import build_index
+    from stpt.corpora.indexing import build_index
+    from stpt.storage.datadir import DataDir
 
     for folder in dict.fromkeys(args.sets):
         features = args.feats_type == "fbank"
@@ -65,7 +65,7 @@ def audio(args: Args) -> None:
 
 def vocabulary(args: Args) -> None:
     """Learn subwords from the training sets."""
-    from stpt.config.description import find_model
+    from stpt.storage.model_folder import find_model
     from stpt.text.prepare import adopt_vocabulary, build_vocabulary
 
     if args.from_model:
@@ -89,7 +89,7 @@ def tokens(args: Args) -> None:
 def mfa(args: Args) -> None:
     """Train the Montreal Forced Aligner's acoustic model on the sets."""
     from stpt.align.stage import train_mfa
-    from stpt.data.corpus import Dump
+    from stpt.storage.dump import Dump
 
     sets = list(dict.fromkeys(args.sets))
     train_mfa(sets, Dump(args.audio, args.text), args.mfa_config, args.nj)
@@ -99,7 +99,7 @@ def align(args: Args) -> None:
     """Stage 4: align each set's words and phonemes with its audio."""
     from stpt.align.choose import choose_aligner
     from stpt.align.stage import AlignedSet
-    from stpt.data.corpus import Dump
+    from stpt.storage.dump import Dump
 
     chosen = choose_aligner(
         args.aligner, args.text, args.mfa_model, args.alignments, args.frame_shift

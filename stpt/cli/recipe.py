@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
 
 def doctor(args: Args) -> None:
     """Say what is installed, and what is missing."""
-    from stpt.doctor import examine
+    from stpt.cli.doctor import examine
 
     for name, found, advice in examine():
         print(f"{name:<11} {found or f'not found; {advice}'}")
@@ -24,14 +24,14 @@ def doctor(args: Args) -> None:
 
 def list_recipes(args: Args) -> None:
     """List the recipes."""
-    from stpt.recipes import recipe_names
+    from stpt.core.recipes import recipe_names
 
     print(*recipe_names(), sep="\n")
 
 
 def new(args: Args) -> None:
     """Make a runnable copy of a recipe."""
-    from stpt.recipes import copy_recipe
+    from stpt.core.recipes import copy_recipe
 
     copy_recipe(args.name, args.folder)
     print(f"Made {args.folder}; its run.sh --help lists the options.")

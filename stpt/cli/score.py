@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from stpt.cli.arguments import Args, Commands, Parser, command, group
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 _METRICS = {
     "wer": "Word error rate.",

@@ -17,7 +17,7 @@ from stpt.cli.arguments import (
 )
 
 if TYPE_CHECKING:
-    from stpt.config.decode import DecodeConfig
+    from stpt.decode.config import DecodeConfig
 
 
 def register(commands: Commands) -> None:
@@ -69,10 +69,10 @@ def register(commands: Commands) -> None:
 
 def train(args: Args) -> None:
     """Stages 5 to 8: train a model, or resume its training."""
-    from stpt.config.train import TrainConfig
-    from stpt.train.spec import RunSpec
+    from stpt.train.config import TrainConfig
+    from stpt.train.job import TrainingJob
 
-    given = {name: getattr(args, name) for name in RunSpec.model_fields if name != "config"}
+    given = {name: getattr(args, name) for name in TrainingJob.model_fields if name != "config"}
     config = TrainConfig.load(args.config, args.set)
 
     from stpt.train.stopping import STOP_SIGNALS
@@ -83,7 +83,7 @@ def train(args: Args) -> None:
     from stpt.interop.wav2vec import adopt_architecture
     from stpt.train import launch
 
-    spec = RunSpec(config=adopt_architecture(config), **given)
+    spec = TrainingJob(config=adopt_architecture(config), **given)
 
     if args.check:
         launch.Experiment(spec)
@@ -95,8 +95,8 @@ def check_config(args: Args) -> None:
     """Check a configuration, and print it with every default filled in."""
     import yaml
 
-    from stpt.config.decode import DecodeConfig
-    from stpt.config.train import TrainConfig
+    from stpt.decode.config import DecodeConfig
+    from stpt.train.config import TrainConfig
 
     config = (TrainConfig if args.kind == "train" else DecodeConfig).load(args.config, args.set)
     print(yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), end="")
@@ -111,8 +111,8 @@ def average(args: Args) -> None:
 
 def _model_and_settings(args: Args) -> tuple[Path, "DecodeConfig"]:
     """Without --config, the settings start from the model's own."""
-    from stpt.config.decode import DecodeConfig
-    from stpt.config.description import Description, find_model
+    from stpt.decode.config import DecodeConfig
+    from stpt.storage.model_folder import Description, find_model
 
     model = find_model(args.model)
     defaults = {} if args.config else Description.read(model).decode.model_dump()
@@ -140,6 +140,6 @@ def report(args: Args) -> None:
 
 def pack(args: Args) -> None:
     """Stage 11: write a model and its decoding settings to one relocatable folder."""
-    from stpt.decode import pack
+    from stpt.decode.packed_model import pack_model
 
-    pack.pack(*_model_and_settings(args), args.out, args.lm)
+    pack_model(*_model_and_settings(args), args.out, args.lm)

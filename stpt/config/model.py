@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from stpt.config.base import Rate, Section
+from stpt.core.settings import Rate, Section
 
 type Convolution = tuple[PositiveInt, PositiveInt, PositiveInt]
 

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from stpt.config.base import Fraction, Rate, Section
+from stpt.core.settings import Fraction, Rate, Section
 
 
 class Subtask(Section):

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from stpt.data.datadir import Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_parallel, write_lines
-from stpt.stage import DataOutput
+from stpt.core.errors import UserError
+from stpt.core.files import read_parallel, write_lines
+from stpt.core.outputs import DataOutput
+from stpt.storage.datadir import Utterance, audio_entry, save_data_dir
 
 _DEV_SPEAKER_EVERY = 12
 _INVENTED_SENTENCES = 50_000

@@ -4,11 +4,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from stpt.data.audio import open_file
-from stpt.data.datadir import Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_tsv
-from stpt.stage import Note
+from stpt.audio.reading import open_file
+from stpt.core.errors import UserError
+from stpt.core.files import read_tsv
+from stpt.core.outputs import Note
+from stpt.storage.datadir import Utterance, audio_entry, save_data_dir
 
 _SETS = {"train": "train", "train_covost": "train", "dev": "dev", "test": "test"}
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stpt.data.datadir import Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_table
+from stpt.core.errors import UserError
+from stpt.core.files import read_table
+from stpt.storage.datadir import Utterance, audio_entry, save_data_dir
 
 LIGHT_SUBSETS = {"train-10min": ["1h/0"], "train-1h": ["1h"], "train-10h": ["1h", "9h"]}
 """Folders of Libri-light's `librispeech_finetuning`."""

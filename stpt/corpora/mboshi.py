@@ -5,9 +5,9 @@ import re
 import zlib
 from pathlib import Path
 
-from stpt.data.datadir import Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_lines
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.storage.datadir import Utterance, audio_entry, save_data_dir
 
 _SPLITS = "full_corpus_newsplit"
 _AUDIO = (".wav", ".flac", ".opus")

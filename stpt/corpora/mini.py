@@ -12,12 +12,13 @@ from typing import Any
 import soundfile
 from tqdm import tqdm
 
+from stpt.audio.reading import RATE, conform, to_int16
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, replacing, write_lines
+from stpt.core.outputs import DataOutput
 from stpt.corpora.grammar import distinct_pairs
-from stpt.data.audio import RATE, conform, to_int16
-from stpt.data.datadir import Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import digest, read_json, replacing, write_lines
-from stpt.stage import DataOutput
+from stpt.storage.datadir import Utterance, audio_entry, save_data_dir
 
 VOICES = ("ljspeech", "john")
 MAX_SENTENCES = 200_000

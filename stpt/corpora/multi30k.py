@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from stpt.core.files import read_parallel, write_lines
+from stpt.core.outputs import DataOutput
 from stpt.corpora.text_only import language_file
-from stpt.files import read_parallel, write_lines
-from stpt.stage import DataOutput
 
 _SPLITS = {"train": "train", "dev": "val", "test": "test_2016_flickr"}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from stpt.data.audio import RATE
-from stpt.data.datadir import Segment, Utterance, audio_entry, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_lines
+from stpt.audio.reading import RATE
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.storage.datadir import Segment, Utterance, audio_entry, save_data_dir
 
 SPLITS = ("train", "dev", "tst-COMMON", "tst-HE")
 

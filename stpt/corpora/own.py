@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from stpt.core.errors import UserError, suggest
+from stpt.core.files import read_lines
+from stpt.core.unicode import tidy
 from stpt.corpora.spreadsheet import column_key, read_rows
 from stpt.corpora.unlabelled import find_audio
-from stpt.data.datadir import Segment, Utterance, audio_entry, id_from_path
-from stpt.errors import UserError, suggest
-from stpt.files import read_lines, tidy
+from stpt.storage.datadir import Segment, Utterance, audio_entry, id_from_path
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from stpt.core.digests import digest
+from stpt.core.errors import UserError, suggest
 from stpt.corpora.own import Reading, read_own_corpus
-from stpt.data.datadir import Utterance, save_data_dir
-from stpt.errors import UserError, suggest
-from stpt.files import digest
+from stpt.storage.datadir import Utterance, save_data_dir
 
 log = logging.getLogger(__name__)
 

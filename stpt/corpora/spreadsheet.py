@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from stpt.errors import UserError
-from stpt.files import read_lines, tidy
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.core.unicode import tidy
 
 type Rows = Iterator[tuple[int, dict[str, str]]]
 """Each row's line number, and its cells by `column_key`."""

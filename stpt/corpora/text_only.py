@@ -6,10 +6,12 @@ from contextlib import ExitStack
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from stpt.data.datadir import DataDir
-from stpt.errors import UserError
-from stpt.files import read_parallel, read_table, tidy, version
-from stpt.stage import DataOutput, Note, log_notes, write_notes
+from stpt.core.digests import version
+from stpt.core.errors import UserError
+from stpt.core.files import read_parallel, read_table
+from stpt.core.outputs import DataOutput, Note, log_notes, write_notes
+from stpt.core.unicode import tidy
+from stpt.storage.datadir import DataDir
 from stpt.text.symbols import UNSPACED
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")

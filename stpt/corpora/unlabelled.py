@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from stpt.data.audio import open_file, stream_file
-from stpt.data.datadir import Segment, Utterance, audio_entry, id_from_path, write_data_dir
-from stpt.data.voice import cut_at_pauses, find_speech
-from stpt.errors import UserError
-from stpt.files import read_json, version
-from stpt.stage import DataOutput, Note, log_notes, write_notes
+from stpt.audio.reading import open_file, stream_file
+from stpt.audio.voice import cut_at_pauses, find_speech
+from stpt.core.digests import version
+from stpt.core.errors import UserError
+from stpt.core.files import read_json
+from stpt.core.outputs import DataOutput, Note, log_notes, write_notes
+from stpt.storage.datadir import Segment, Utterance, audio_entry, id_from_path, write_data_dir
 
 AUDIO_SUFFIXES = {
     f".{name}"

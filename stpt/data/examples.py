@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stpt.align.labels import NO_WORD
+from stpt.audio.reading import RATE, change_speed
 from stpt.config.subtasks import (
     Mixup,
     Paired,
@@ -14,12 +14,12 @@ from stpt.config.subtasks import (
     Ssl,
     T2t,
 )
-from stpt.data.audio import RATE, change_speed
-from stpt.data.corpus import Corpus
-from stpt.data.masking import draw_distractors, span_mask, specaugment
-from stpt.data.packing import Example
+from stpt.core.errors import UserError, suggest
 from stpt.data.selection import Selection
-from stpt.errors import UserError, suggest
+from stpt.objectives.batch import Example
+from stpt.objectives.masking import draw_distractors, span_mask, specaugment
+from stpt.storage.alignments import NO_WORD
+from stpt.storage.dump import Corpus
 from stpt.text.language import spoken_language
 from stpt.text.lexicon import starts_spoken_word
 from stpt.text.noise import infill_noise, replace_noise

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import torch
 
+from stpt.audio import fbank
 from stpt.config.model import FbankConfig, WaveformConfig
-from stpt.data import fbank
-from stpt.data.index import SpeechIndex
 from stpt.nn.frontends import Geometry
-from stpt.nn.packed import Filterbanks, Layout, Room, Speech, Waveforms
+from stpt.nn.packed import Filterbanks, Layout, LayoutShape, Speech, Waveforms
+from stpt.storage.index import SpeechIndex
 
 _WAVEFORM_VARIANCE_FLOOR = 1e-7
 
@@ -68,7 +68,7 @@ class Features:
             return self.from_fbank(index.fbank(row, first, count))
         return self.from_samples(index.samples(row, first, count))
 
-    def pack(self, signals: Sequence[np.ndarray], room: Room | None = None) -> Speech:
+    def pack(self, signals: Sequence[np.ndarray], room: LayoutShape | None = None) -> Speech:
         hop, gap = self.geometry.hop, self.geometry.gap
         counts = self.geometry.frames(np.array([len(signal) for signal in signals]))
         frames = Layout.of(counts.tolist(), room)

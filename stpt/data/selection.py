@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stpt.audio.reading import RATE
 from stpt.config.subtasks import (
     S2p,
     SpeechSubtask,
@@ -13,9 +14,8 @@ from stpt.config.subtasks import (
     T2t,
     TextSubtask,
 )
-from stpt.data.audio import RATE
-from stpt.data.corpus import Corpus
 from stpt.data.features import Features
+from stpt.storage.dump import Corpus
 from stpt.text.vocabulary import Vocabulary
 
 LACKS = {
@@ -80,7 +80,7 @@ class Selection:
         return sizes.astype(np.int32, copy=False)
 
     def footprints(self, corpus: Corpus, rows: np.ndarray, worst: bool = False) -> np.ndarray:
-        """[rows, `Sizes`] before augmentation, or with the `worst` that it can do."""
+        """[rows, `Footprint`] before augmentation, or with the `worst` that it can do."""
         footprints = np.zeros((len(rows), 4), np.int64)
         footprints[:, 0] = 1
         if isinstance(self.settings, SpeechSubtask) and self.features:

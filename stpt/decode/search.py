@@ -8,23 +8,23 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from stpt.config.base import merge
-from stpt.config.decode import DecodeConfig
-from stpt.config.description import find_model
-from stpt.data.audio import RATE
-from stpt.data.parcel import Parcel
-from stpt.data.sampling import batch_by_size
+from stpt.audio.reading import RATE
+from stpt.core.errors import UserError
+from stpt.core.settings import merge
 from stpt.decode.beam import Hypothesis, beam_search
 from stpt.decode.cache import IncrementalDecoder
+from stpt.decode.config import DecodeConfig
 from stpt.decode.ctc_prefix import CtcPrefixScorer
-from stpt.decode.pack import find_lm
-from stpt.device import autocast, choose_device, fastest_products, has_bf16
-from stpt.errors import UserError
+from stpt.decode.packed_model import find_lm
 from stpt.models.base import Model, SpeechModel
 from stpt.models.folder import load_model
 from stpt.models.mixing import SpeechTextModel
 from stpt.nn.attention import vet_fused_attention
+from stpt.nn.device import autocast, choose_device, has_bf16, onednn_matmuls
 from stpt.nn.packed import Layout, Sequences, Tokens
+from stpt.nn.transfer import TensorBuffer
+from stpt.storage.model_folder import find_model
+from stpt.storage.sampling import batch_by_size
 
 _BATCH_SECONDS = {"cpu": 600, "cuda": 2400}
 _ENCODER_SECONDS = {"cpu": 40, "cuda": 600}
@@ -99,7 +99,7 @@ class Search:
             tokens = Tokens(
                 torch.from_numpy(np.concatenate(own)).long(), Layout.of([*map(len, own)])
             )
-            memory = model.encode_text(Parcel(tokens).open(self.device))
+            memory = model.encode_text(TensorBuffer(tokens).to(self.device))
             return self._search(memory, np.zeros(len(batch)), language, ctc_weight=0)
 
         sizes = np.maximum([*map(len, sources)], _SHORTEST_TOKENS)
@@ -154,9 +154,9 @@ class Search:
             speech = self.features.pack(
                 [signals[i] for i in np.flatnonzero(passes == number).tolist()]
             )
-            with fastest_products(self.device, self.model.config.width):
-                encoded, layout = self.model.encode(Parcel(speech).open(self.device))
+            with onednn_matmuls(self.device, self.model.config.width):
+                encoded, layout = self.model.encode(TensorBuffer(speech).to(self.device))
             states.append(encoded)
             layouts.append(layout)
         sizes = [size for layout in layouts for size in layout.lengths]
-        return torch.cat(states), Parcel(Layout.of(sizes)).open(self.device)
+        return torch.cat(states), TensorBuffer(Layout.of(sizes)).to(self.device)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stpt.data.audio import RATE, conform, open_file, read_span, stream_file, to_int16
-from stpt.data.voice import cut_at_pauses, find_speech, is_silent, trim_dead_air
+from stpt.audio.reading import RATE, conform, open_file, read_span, stream_file, to_int16
+from stpt.audio.voice import cut_at_pauses, find_speech, is_silent, trim_dead_air
+from stpt.core.errors import UserError
 from stpt.decode.search import Search
 from stpt.decode.subtitles import format_subtitles
-from stpt.errors import UserError
 
 type Audio = str | os.PathLike[str] | np.ndarray
 

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from stpt.config.decode import DecodeConfig
-from stpt.config.description import Description
-from stpt.data.audio import RATE
-from stpt.data.datadir import DataDir
-from stpt.data.index import SpeechIndex
-from stpt.data.store import Store
-from stpt.decode.pack import find_lm, model_files
-from stpt.errors import UserError
-from stpt.files import digest, read_json, read_table, write_table
-from stpt.progress import terminal
-from stpt.stage import STAMP, Jobs, Note, Output, Shard, read_stamp
+from stpt.audio.reading import RATE
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, read_table, write_table
+from stpt.core.outputs import STAMP, Jobs, Note, Output, Shard, read_stamp
+from stpt.core.progress import terminal
+from stpt.decode.config import DecodeConfig
+from stpt.decode.packed_model import find_lm, model_files
+from stpt.storage.datadir import DataDir
+from stpt.storage.index import SpeechIndex
+from stpt.storage.model_folder import Description
+from stpt.storage.store import Store
 from stpt.text.corpus import TextCorpus
 from stpt.text.prepare import token_dir
 from stpt.text.symbols import EOS

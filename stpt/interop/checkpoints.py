@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.models.folder import Weights
 
 _TENSOR_BUILDERS = {

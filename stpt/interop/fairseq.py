@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from stpt.config.model import WAV2VEC2_BASE, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
-from stpt.errors import UserError
-from stpt.files import read_lines
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
 from stpt.interop.checkpoints import read_checkpoint
 from stpt.interop.renaming import Renamer
 from stpt.models.folder import Weights

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from stpt.config.model import S2tConfig
-from stpt.errors import UserError
-from stpt.files import read_json
+from stpt.core.errors import UserError
+from stpt.core.files import read_json
 from stpt.interop.fairseq import convert_decoder, convert_subsampler
 from stpt.interop.renaming import Renamer
 from stpt.models.folder import Weights, read_tensors

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from stpt.config.base import merge, parse_yaml
-from stpt.config.description import Description
 from stpt.config.model import S2tConfig, SpeechModelConfig, StptConfig
-from stpt.errors import UserError
-from stpt.files import read_lines
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.core.outputs import ModelOutput
+from stpt.core.settings import merge, parse_yaml
 from stpt.interop import fairseq, huggingface
 from stpt.models.folder import Weights, assemble, build_model, part_of, save_model
-from stpt.stage import ModelOutput
+from stpt.storage.model_folder import Description
 from stpt.text import lexicon
 from stpt.text.vocabulary import SOURCE_UNITS, Vocabulary
 

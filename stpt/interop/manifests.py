@@ -9,8 +9,12 @@ from pathlib import Path
 import kaldiio
 import numpy as np
 
-from stpt.data.audio import RATE
-from stpt.data.datadir import (
+from stpt.audio.reading import RATE
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines, read_tsv
+from stpt.core.outputs import DataOutput
+from stpt.core.unicode import tidy
+from stpt.storage.datadir import (
     ALIGNMENT,
     PHONEMES,
     Segment,
@@ -19,9 +23,6 @@ from stpt.data.datadir import (
     id_from_path,
     write_data_dir,
 )
-from stpt.errors import UserError
-from stpt.files import read_lines, read_tsv, tidy
-from stpt.stage import DataOutput
 from stpt.text.symbols import WORD_START
 
 _SLICE = re.compile(r"(.+):(\d+):(\d+)")

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stpt.errors import UserError, some
+from stpt.core.errors import UserError, some
 from stpt.models.folder import Weights
 
 FAIRSEQ_LAYER = {

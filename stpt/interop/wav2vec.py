@@ -5,16 +5,16 @@ from typing import Any
 
 import torch
 
-from stpt.config.base import merge
 from stpt.config.model import SpeechEncoderConfig, StemmConfig, StptConfig
-from stpt.config.train import TrainConfig
-from stpt.errors import UserError
-from stpt.files import read_json
+from stpt.core.errors import UserError
+from stpt.core.files import read_json
+from stpt.core.hub import locate
+from stpt.core.settings import merge
 from stpt.interop.fairseq import convert_positions
-from stpt.interop.hub import locate
 from stpt.interop.huggingface import optional_json, read_weights
 from stpt.interop.renaming import Renamer
 from stpt.models.folder import Weights
+from stpt.train.config import TrainConfig
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors"]
 _LAYER = {

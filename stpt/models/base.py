@@ -8,15 +8,15 @@ import torch
 from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor, nn
 
+from stpt.audio.fbank import BINS
 from stpt.config.model import FbankConfig, SpeechModelConfig
 from stpt.config.subtasks import Decoded, S2t
-from stpt.data.fbank import BINS
 from stpt.data.features import Features
-from stpt.data.packing import Pack
 from stpt.nn.ctc import ctc
 from stpt.nn.decoder import Decoder
 from stpt.nn.losses import Consistency, CrossEntropy
 from stpt.nn.packed import Sequences, Speech
+from stpt.objectives.batch import Pack
 from stpt.text.vocabulary import Vocabulary
 
 

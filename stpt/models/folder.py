@@ -8,14 +8,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from stpt.config.description import WEIGHTS, Description, find_model
 from stpt.config.model import ModelConfig
-from stpt.errors import UserError, some
+from stpt.core.errors import UserError, some
 from stpt.models.base import Model
 from stpt.models.lm import LanguageModel
 from stpt.models.s2t import S2tTransformer
 from stpt.models.stemm import Stemm
 from stpt.models.stpt import Stpt
+from stpt.storage.model_folder import WEIGHTS, Description, find_model
 from stpt.text.vocabulary import Vocabulary
 
 type Weights = dict[str, Tensor]

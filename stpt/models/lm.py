@@ -2,9 +2,9 @@
 
 from stpt.config.model import LmConfig
 from stpt.config.subtasks import Lm
-from stpt.data.packing import Pack
 from stpt.models.base import Loss, Model
 from stpt.nn.decoder import Decoder
+from stpt.objectives.batch import Pack
 from stpt.text.vocabulary import Vocabulary
 
 

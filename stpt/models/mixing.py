@@ -6,10 +6,10 @@ import numpy as np
 
 from stpt.config.model import SpeechModelConfig
 from stpt.config.subtasks import Mixup, S2t, T2t
-from stpt.data.packing import Pack
 from stpt.models.base import Loss, SpeechModel
 from stpt.nn.mixup import MixupLoss, SpeechBranch, mix
 from stpt.nn.packed import Masks, Sequences, Speech, Tokens
+from stpt.objectives.batch import Pack
 from stpt.text.vocabulary import Vocabulary
 
 type Rng = np.random.Generator | None

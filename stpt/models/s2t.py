@@ -4,13 +4,13 @@ from torch import Tensor, nn
 
 from stpt.config.model import S2tConfig
 from stpt.config.subtasks import S2t
-from stpt.data.packing import Pack
 from stpt.models.base import Loss, SpeechModel
 from stpt.nn.decoder import Decoder
 from stpt.nn.embedding import InputLayer
 from stpt.nn.frontends import FbankFrontend
 from stpt.nn.packed import Sequences, Speech
 from stpt.nn.transformer import Stack
+from stpt.objectives.batch import Pack
 from stpt.text.vocabulary import Vocabulary
 
 

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from stpt.config.model import StptConfig
 from stpt.config.subtasks import Paired, S2p, Ssl
-from stpt.data.packing import Pack
 from stpt.models.base import Loss
 from stpt.models.mixing import Rng, SpeechTextModel
 from stpt.nn.ctc import ctc
@@ -24,6 +23,7 @@ from stpt.nn.losses import (
 from stpt.nn.packed import Layout, Masks, Sequences, Speech, Tokens
 from stpt.nn.speech_encoder import SpeechEncoder
 from stpt.nn.transformer import Stack
+from stpt.objectives.batch import Pack
 from stpt.text.vocabulary import Vocabulary
 
 

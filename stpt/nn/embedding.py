@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from stpt.config.model import TextModelConfig
 from stpt.nn.dropout import dropout
-from stpt.nn.packed import Block
+from stpt.nn.packed import Compilable
 from stpt.text.symbols import PAD
 
 _FIRST_POSITION = 2  # As in fairseq, whose tables keep two rows for padding.
@@ -27,7 +27,7 @@ def sinusoids(position: Tensor, width: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
-class InputLayer(Block):
+class InputLayer(Compilable):
     """Scales vectors by the root of their width and adds positions; then LayerNorm, dropout."""
 
     def __init__(self, config: TextModelConfig, learned: bool = True) -> None:

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stpt.audio.fbank import BINS
 from stpt.config.model import FbankConfig, WaveformConfig
-from stpt.data.fbank import BINS
 from stpt.nn.convolution import convolve
-from stpt.nn.packed import Block, Filterbanks, Layout, Sequences, Waveforms
+from stpt.nn.packed import Compilable, Filterbanks, Layout, Sequences, Waveforms
 
 _NORM_EPSILON = 1e-5
 
@@ -40,7 +40,7 @@ class Geometry:
         return (np.maximum(steps, self.field) - self.field) // self.hop + 1
 
 
-class WaveformExtractor(Block):
+class WaveformExtractor(Compilable):
     def __init__(self, config: WaveformConfig) -> None:
         super().__init__()
         geometry = Geometry.of(config)
@@ -84,7 +84,7 @@ class WaveformExtractor(Block):
         return torch.baddbmm(norm.bias, patches, folded.index_select(0, speech.owner)).flatten(0, 1)
 
 
-class Subsampler(Block):
+class Subsampler(Compilable):
     """Stride-2 convolutions with gated linear units."""
 
     def __init__(self, inputs: int, channels: int, width: int, layers: int) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from stpt.nn.attention import attend
-from stpt.nn.packed import Block, Layout
+from stpt.nn.packed import Compilable, Layout
 from stpt.text.symbols import PAD
 
 
@@ -30,7 +30,7 @@ def count_correct(log_p: Tensor, gold: Tensor) -> Tensor:
     return ((log_p.argmax(1) == gold) & (gold != PAD)).sum()
 
 
-class CrossEntropy(Block):
+class CrossEntropy(Compilable):
     def forward(
         self, hidden: Tensor, weight: Tensor, gold: Tensor, smoothing: float = 0.0
     ) -> tuple[Tensor, Tensor]:
@@ -40,7 +40,7 @@ class CrossEntropy(Block):
         return loss, count_correct(log_p, gold)
 
 
-class MaskedDivergence(Block):
+class MaskedDivergence(Compilable):
     def forward(
         self, clean: Tensor, masked: Tensor, weight: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -53,7 +53,7 @@ class MaskedDivergence(Block):
         return loss, ((log_q.argmax(1) == guesses) & mask).sum(), perplexity
 
 
-class Contrastive(Block):
+class Contrastive(Compilable):
     def forward(
         self,
         context: Tensor,
@@ -86,14 +86,14 @@ def symmetric_kl(log_p: Tensor, log_q: Tensor) -> Tensor:
     return ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(1) / 2
 
 
-class Consistency(Block):
+class Consistency(Compilable):
     def forward(self, first: Tensor, second: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
         """R-Drop: how far two passes' predictions are apart."""
         log_p, log_q = log_probabilities(first, weight), log_probabilities(second, weight)
         return masked_sum(symmetric_kl(log_p, log_q), gold != PAD)
 
 
-class GuidedCrossEntropy(Block):
+class GuidedCrossEntropy(Compilable):
     def forward(
         self,
         speech: Tensor,
@@ -116,7 +116,7 @@ class GuidedCrossEntropy(Block):
         )
 
 
-class CrossAttentiveRegularisation(Block):
+class CrossAttentiveRegularisation(Compilable):
     def forward(
         self, speech: Tensor, frames: Layout, text: Tensor, tokens: Layout, counted: Tensor
     ) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stpt.nn.losses import count_correct, cross_entropy, log_probabilities, masked_sum, symmetric_kl
-from stpt.nn.packed import Block, Layout, Sequences
+from stpt.nn.packed import Compilable, Layout, Sequences
 from stpt.text.symbols import PAD
 
 
@@ -53,7 +53,7 @@ def mix(speech: Sequences, text: Sequences, spans: Spans, ratio: Tensor) -> Sequ
     return torch.cat([frame_vectors, token_vectors]).index_select(0, index), mixed
 
 
-class SpeechBranch(Block):
+class SpeechBranch(Compilable):
     def forward(
         self, hidden: Tensor, weight: Tensor, gold: Tensor, targets: Layout, smoothing: float
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -67,7 +67,7 @@ class SpeechBranch(Block):
         return log_p, loss, count_correct(log_p, gold), ratio
 
 
-class MixupLoss(Block):
+class MixupLoss(Compilable):
     def forward(
         self,
         log_p: Tensor,

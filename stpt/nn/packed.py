@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-class Room(NamedTuple):
+class LayoutShape(NamedTuple):
     """A fixed shape for packs. Rows that no sequence uses are shared among the unused slots."""
 
     rows: int
@@ -29,24 +29,24 @@ class Layout:
     real: Tensor
     """[rows]: false for filler."""
     longest: int
-    has_filler: bool
+    has_padding: bool
 
     @classmethod
-    def of(cls, lengths: Sequence[int], room: Room | None = None) -> Self:
+    def of(cls, lengths: Sequence[int], room: LayoutShape | None = None) -> Self:
         """Without a `room`, the layout has no filler. No length may be zero."""
-        room = room or Room(sum(lengths), len(lengths), max(lengths))
+        room = room or LayoutShape(sum(lengths), len(lengths), max(lengths))
         unused = room.slots - len(lengths)
         return cls._in_room(F.pad(torch.tensor(lengths), (0, unused)), room, unused > 0)
 
     def resized(self, lengths: Tensor, rows: int, longest: int) -> Self:
         """The same slots with other `lengths`. Only a layout with filler needs the two bounds;
         one without reads the lengths back, to stay exact."""
-        if not self.has_filler:
+        if not self.has_padding:
             rows, longest = int(lengths.sum()), int(lengths.max())
-        return self._in_room(lengths, Room(rows, self.slots, longest), self.has_filler)
+        return self._in_room(lengths, LayoutShape(rows, self.slots, longest), self.has_padding)
 
     @classmethod
-    def _in_room(cls, lengths: Tensor, room: Room, has_filler: bool) -> Self:
+    def _in_room(cls, lengths: Tensor, room: LayoutShape, has_padding: bool) -> Self:
         """`lengths` has a zero for each unused slot, and is never read back from its device."""
         unused_so_far = (lengths == 0).cumsum(0)
         unused = unused_so_far[-1]
@@ -56,7 +56,7 @@ class Layout:
         slot = torch.searchsorted(bounds[1:], row, right=True)
         used = room.slots - unused
         places = slot.minimum(used), row - bounds[slot], slot < used
-        return cls(bounds.int(), *places, room.longest, has_filler)
+        return cls(bounds.int(), *places, room.longest, has_padding)
 
     @property
     def rows(self) -> int:
@@ -144,5 +144,5 @@ class Masks:
     """Masked frames."""
 
 
-class Block(nn.Module):
+class Compilable(nn.Module):
     """A module that is compiled as one graph: no Python branch on, or read of, a tensor's value."""

@@ -12,11 +12,11 @@ from stpt.nn.convolution import convolve
 from stpt.nn.dropout import dropout, scale_gradient
 from stpt.nn.embedding import sinusoids
 from stpt.nn.frontends import FbankFrontend, WaveformExtractor
-from stpt.nn.packed import Block, Layout, Masks, Speech
+from stpt.nn.packed import Compilable, Layout, Masks, Speech
 from stpt.nn.transformer import Stack
 
 
-class FeatureProjection(Block):
+class FeatureProjection(Compilable):
     def __init__(self, config: SpeechEncoderConfig, inputs: int, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(inputs)
@@ -29,7 +29,7 @@ class FeatureProjection(Block):
         return dropout(x, self.rate, self.training)
 
 
-class MaskAndPosition(Block):
+class MaskAndPosition(Compilable):
     """Applies the masks, then adds a weight-normalised convolution over time."""
 
     def __init__(self, config: SpeechEncoderConfig, width: int) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from stpt.config.model import LayerConfig
 from stpt.nn.attention import attend
 from stpt.nn.dropout import dropout
-from stpt.nn.packed import Block, Layout, Sequences
+from stpt.nn.packed import Compilable, Layout, Sequences
 
 type Sublayer = Callable[[Tensor], Tensor]
 
@@ -63,7 +63,7 @@ class CrossAttention(_Attention):
         return self.merge(attend(q, k, v, layout, memory_layout, False, rate))
 
 
-class Layer(Block):
+class Layer(Compilable):
     def __init__(self, config: LayerConfig, causal: bool, cross: bool) -> None:
         super().__init__()
         self.causal, self.pre_norm = causal, config.pre_norm

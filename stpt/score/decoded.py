@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from stpt.config.description import MODEL
-from stpt.files import digest, read_json, write_json
+from stpt.core.digests import digest
+from stpt.core.files import read_json, write_json
+from stpt.core.outputs import STAMP, read_stamp
 from stpt.score import metrics
 from stpt.score.bootstrap import Resampler
 from stpt.score.pairs import match_by_id
-from stpt.stage import STAMP, read_stamp
+from stpt.storage.model_folder import MODEL
 from stpt.text.corpus import TextCorpus
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from stpt.config.description import MODEL
-from stpt.files import read_json, replacing, write_json
-from stpt.stage import STAMP
+from stpt.core.files import read_json, replacing, write_json
+from stpt.core.outputs import STAMP
+from stpt.storage.model_folder import MODEL
 
 _ANALYSIS = "analysis"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 type Score = dict[str, Any]
 

@@ -11,14 +11,14 @@ import soundfile
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
-from stpt.data.audio import RATE
-from stpt.data.index import ROWS, SpeechIndex
-from stpt.errors import UserError
-from stpt.files import read_json, write_lines
+from stpt.audio.reading import RATE
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, write_lines
+from stpt.core.outputs import STAMP
 from stpt.score.figures import as_svg, standing_analyses
 from stpt.score.metrics import NAMES
-from stpt.stage import STAMP
-from stpt.train.history import HISTORY, read_history
+from stpt.storage.history import HISTORY, read_history
+from stpt.storage.index import ROWS, SpeechIndex
 
 _MAX_POINTS, _MAX_AUDIO_SECONDS = 400, 30
 _SVG = "image/svg+xml"

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from stpt.errors import UserError, some
-from stpt.files import read_parallel, read_table, tidy
+from stpt.core.errors import UserError, some
+from stpt.core.files import read_parallel, read_table
+from stpt.core.unicode import tidy
 
 
 def read_pairs(reference: Path, hypothesis: Path, plain: bool) -> tuple[list[str], list[str]]:

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from stpt.errors import UserError, some
-from stpt.files import read_lines, read_table, tidy
+from stpt.core.errors import UserError, some
+from stpt.core.files import read_lines, read_table
+from stpt.core.unicode import tidy
 from stpt.text.symbols import UNSPACED
 
 MAX_WORDS = 200_000

@@ -9,14 +9,14 @@ from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-from stpt.errors import UserError
-from stpt.files import write_json, write_lines
-from stpt.recipes import ROOT
+from stpt.core.errors import UserError
+from stpt.core.files import write_json, write_lines
+from stpt.core.outputs import NOTES, read_notes
+from stpt.core.recipes import ROOT
 from stpt.score.decoded import DecodedSet, decoded_sets, is_outdated, result_rows, standing_scores
 from stpt.score.page import write_page
 from stpt.score.tables import escape, score_table, signatures, table
-from stpt.stage import NOTES, read_notes
-from stpt.train.history import read_history
+from stpt.storage.history import read_history
 
 
 def score_decodings(

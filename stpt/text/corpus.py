@@ -5,9 +5,10 @@ from itertools import batched, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from stpt.data.datadir import PHONEMES, DataDir
-from stpt.errors import UserError
-from stpt.files import count_lines, read_parallel, tidy
+from stpt.core.errors import UserError
+from stpt.core.files import count_lines, read_parallel
+from stpt.core.unicode import tidy
+from stpt.storage.datadir import PHONEMES, DataDir
 
 _ROWS_AT_ONCE = 4096
 

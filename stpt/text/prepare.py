@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from stpt.data.store import concatenate_stores
-from stpt.errors import UserError
-from stpt.files import digest
-from stpt.stage import Jobs, Note, Output, Shard, read_stamp
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.outputs import Jobs, Note, Output, Shard, read_stamp
+from stpt.storage.store import concatenate_stores
 from stpt.text import lexicon
 from stpt.text.corpus import TextCorpus
 from stpt.text.language import spoken_language

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from stpt.data.datadir import PHONEMES
-from stpt.data.store import StoreWriter
-from stpt.errors import UserError
-from stpt.stage import Note
+from stpt.core.errors import UserError
+from stpt.core.outputs import Note
+from stpt.storage.datadir import PHONEMES
+from stpt.storage.store import StoreWriter
 from stpt.text import lexicon
 from stpt.text.corpus import Batch, TextCorpus
 from stpt.text.g2p import Pronunciation

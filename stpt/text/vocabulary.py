@@ -12,8 +12,9 @@ from typing import Literal, Self
 
 import sentencepiece
 
-from stpt.errors import UserError
-from stpt.files import digest, read_json, write_json
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, write_json
 from stpt.text.symbols import BOS, EOS, PAD, SPECIALS, UNK, WORD_START, language_tag
 
 log = logging.getLogger(__name__)

@@ -8,13 +8,13 @@ import safetensors
 import torch
 from pydantic import BaseModel
 
-from stpt.config.description import FORMAT_VERSION, MODEL, Description, check_version
-from stpt.config.train import TrainConfig
-from stpt.errors import UserError
-from stpt.files import remove, replacing
+from stpt.core.errors import UserError
+from stpt.core.files import remove, replacing
+from stpt.core.outputs import Output
 from stpt.models.folder import Weights, read_tensors, save_model, write_tensors
-from stpt.stage import Output
+from stpt.storage.model_folder import FORMAT_VERSION, MODEL, Description, check_version
 from stpt.text.vocabulary import Vocabulary
+from stpt.train.config import TrainConfig
 
 log = logging.getLogger(__name__)
 

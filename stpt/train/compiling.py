@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from stpt.config.model import LayerConfig
-from stpt.data.parcel import Parcel
-from stpt.device import autocast
-from stpt.nn.packed import Block, Layout, Room
+from stpt.nn.device import autocast
+from stpt.nn.packed import Compilable, Layout, LayoutShape
+from stpt.nn.transfer import TensorBuffer
 from stpt.nn.transformer import Layer
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def compile_blocks(model: nn.Module) -> None:
     """In place: keys stay the same, and equal layers share their code."""
     torch._dynamo.config.recompile_limit = _VARIANTS_OF_A_BLOCK
     for module in model.modules():
-        if isinstance(module, Block):
+        if isinstance(module, Compilable):
             module.compile(fullgraph=True, dynamic=False)
 
 
@@ -37,12 +37,12 @@ def vet_compilation(device: torch.device, bf16: bool) -> bool:
     """Whether a compiled layer on `device` agrees with the plain one in float32 on the CPU."""
     with torch.random.fork_rng(devices=[]):
         layer, x = Layer(_TRIAL_LAYER, causal=True, cross=True), torch.randn(128, 128)
-    layouts = [Layout.of(each, Room(len(x), 4, 70)) for each in ([70, 1, 33], [2, 61, 41])]
+    layouts = [Layout.of(each, LayoutShape(len(x), 4, 70)) for each in ([70, 1, 33], [2, 61, 41])]
 
     def run(device: torch.device, bf16: bool) -> Tensor:
         inputs, (own, other) = (
             x.to(device, copy=True).requires_grad_(),
-            Parcel(layouts).open(device),
+            TensorBuffer(layouts).to(device),
         )
         with autocast(device, bf16):
             change = layer.to(device)(inputs, own, (inputs.flip(0), other)) - inputs

@@ -6,24 +6,24 @@ from typing import Any
 
 import torch
 
-from stpt.config.description import WEIGHTS, find_model
 from stpt.config.model import FbankConfig, LmConfig
 from stpt.config.subtasks import S2t, SpeechSubtask, Ssl, Subtask, TextSubtask
-from stpt.config.train import TrainConfig
-from stpt.data.corpus import Corpus, Dump
+from stpt.core.digests import digest
+from stpt.core.errors import UserError, some
 from stpt.data.examples import ExampleMaker
 from stpt.data.features import Features
-from stpt.data.feed import Feed
 from stpt.data.selection import LACKS
-from stpt.errors import UserError, some
-from stpt.files import digest
 from stpt.models.base import Model
 from stpt.models.folder import build_model, part_of
+from stpt.storage.dump import Corpus, Dump
+from stpt.storage.model_folder import WEIGHTS, find_model
 from stpt.text.prepare import load_vocabulary
 from stpt.text.vocabulary import SOURCE_UNITS
 from stpt.train.checkpoint import Progress, read_progress
+from stpt.train.config import TrainConfig
+from stpt.train.feed import Feed
 from stpt.train.initial import flatten, inherited_weights
-from stpt.train.spec import RunSpec
+from stpt.train.job import TrainingJob
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _CMVN_UTTERANCES = 5000
 class Experiment:
     """Constructing one checks everything that can be checked before training."""
 
-    def __init__(self, spec: RunSpec) -> None:
+    def __init__(self, spec: TrainingJob) -> None:
         self.spec, self.config, self.folder = spec, spec.config, spec.folder
         self.dump = Dump(spec.audio, spec.text)
         self.vocabulary = load_vocabulary(spec.text)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stpt.config.description import WEIGHTS, Description, find_model
 from stpt.config.model import LayerConfig, ModelConfig
-from stpt.config.train import TrainConfig
-from stpt.errors import UserError, suggest
+from stpt.core.errors import UserError, suggest
 from stpt.interop import wav2vec
 from stpt.models.base import Model
 from stpt.models.folder import Weights, check_weights, part_of, read_tensors
+from stpt.storage.model_folder import WEIGHTS, Description, find_model
 from stpt.text.vocabulary import Vocabulary
+from stpt.train.config import TrainConfig
 
 _SPEECH_PARTS = {"speech_encoder", "encoder"}
 _SYMBOLS_OF = {"decoder": "pieces", "ctc_head": "pieces", "phoneme_input": "phonemes"}

@@ -11,9 +11,9 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from stpt.files import write_lines
-from stpt.progress import terminal
-from stpt.train.history import HISTORY, read_history
+from stpt.core.files import write_lines
+from stpt.core.progress import terminal
+from stpt.storage.history import HISTORY, read_history
 
 log = logging.getLogger(__name__)
 

@@ -18,13 +18,13 @@ from pathlib import Path
 import filelock
 import torch.distributed
 
-from stpt.device import choose_device
-from stpt.errors import Interrupted, UserError, reporting_errors
-from stpt.process import tune_process
-from stpt.progress import configure_logging
+from stpt.core.errors import Interrupted, UserError, reporting_errors
+from stpt.core.process import tune_process
+from stpt.core.progress import configure_logging
+from stpt.nn.device import choose_device
 from stpt.train import checkpoint
 from stpt.train.experiment import Experiment
-from stpt.train.spec import RunSpec
+from stpt.train.job import TrainingJob
 from stpt.train.stopping import STOP_SIGNALS, noting_stop_requests, requeue, stop_requested
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ _LOCK_SECONDS = 6
 """A killed run's loader workers hold its lock for up to five seconds."""
 
 
-def train(spec: RunSpec, gpus: int = 0, processes: int = 1, nodes: int = 1) -> None:
+def train(spec: TrainingJob, gpus: int = 0, processes: int = 1, nodes: int = 1) -> None:
     """One process for each GPU, or `processes` on the CPU, on each of `nodes` machines.
 
     The first machine holds the experiment's lock, and ends by writing the averaged model.
@@ -76,7 +76,7 @@ def _node_number(nodes: int) -> int:
 
 
 @contextlib.contextmanager
-def _sole_writer(spec: RunSpec) -> Iterator[None]:
+def _sole_writer(spec: TrainingJob) -> Iterator[None]:
     try:
         lock = filelock.FileLock(spec.folder / ".lock").acquire(_LOCK_SECONDS)
     except filelock.Timeout:
@@ -96,7 +96,7 @@ def _run_rank(experiment: Experiment, gpu: bool) -> None:
     SpeechTextTask.train(experiment, gpu)
 
 
-def _rank_main(spec: RunSpec, gpu: bool, environment: dict[str, str]) -> None:
+def _rank_main(spec: TrainingJob, gpu: bool, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     tune_process()
     configure_logging(quiet=environment["RANK"] != "0")
@@ -116,7 +116,7 @@ def _end_with_launcher() -> None:
         os._exit(1)
 
 
-def _run_ranks(spec: RunSpec, gpu: bool, count: int, node: int, nodes: int) -> None:
+def _run_ranks(spec: TrainingJob, gpu: bool, count: int, node: int, nodes: int) -> None:
     shared: dict[str, object] = {"WORLD_SIZE": count * nodes, "LOCAL_WORLD_SIZE": count}
     if nodes == 1:
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -9,11 +9,11 @@ import torch
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from torch.utils.data import DataLoader, Dataset
 
-from stpt.data.audio import RATE
-from stpt.data.feed import Feed, Share
-from stpt.data.packing import Pack
-from stpt.data.parcel import Parcel
-from stpt.errors import UserError
+from stpt.audio.reading import RATE
+from stpt.core.errors import UserError
+from stpt.nn.transfer import TensorBuffer
+from stpt.objectives.batch import Pack
+from stpt.train.feed import Feed, Share
 from stpt.train.runtime import Runtime
 from stpt.train.stopping import STOP_SIGNALS
 
@@ -24,13 +24,13 @@ _MAX_SAMPLES = 1 << 24
 """The extractor's first layer must stay under 2³¹ values."""
 
 
-class _Parcels(Dataset[Parcel[Packs] | UserError]):
+class _Parcels(Dataset[TensorBuffer[Packs] | UserError]):
     def __init__(self, make: Callable[[int], Packs]) -> None:
         self.make = make
 
-    def __getitem__(self, number: int) -> Parcel[Packs] | UserError:
+    def __getitem__(self, number: int) -> TensorBuffer[Packs] | UserError:
         try:
-            return Parcel(self.make(number))
+            return TensorBuffer(self.make(number))
         except UserError as error:
             return error  # Raised in a worker, it would come back wrapped in a traceback.
 
@@ -66,7 +66,7 @@ def _load(
         for parcel in parcels:
             if isinstance(parcel, UserError):
                 raise parcel
-            yield parcel.open(runtime.device)
+            yield parcel.to(runtime.device)
     finally:
         del parcels  # This ends the workers, even while a traceback holds this frame.
 

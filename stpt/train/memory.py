@@ -1,14 +1,14 @@
-"""Sizes packs to the GPU's memory, and tries the largest before the run starts."""
+"""Footprint packs to the GPU's memory, and tries the largest before the run starts."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from stpt.data.feed import Feed
-from stpt.data.parcel import Parcel
-from stpt.device import autocast
 from stpt.models.base import Model
+from stpt.nn.device import autocast
+from stpt.nn.transfer import TensorBuffer
+from stpt.train.feed import Feed
 from stpt.train.runtime import Runtime
 from stpt.train.step import naming_pack
 
@@ -31,7 +31,7 @@ def fit_pack_limit(model: Model, feed: Feed, runtime: Runtime, memory: int) -> f
             storages[storage.data_ptr()] = 0 if storage.data_ptr() in own else storage.nbytes()
             return tensor.detach()
 
-        pack = Parcel(feed.heaviest(copies)).open(runtime.device)
+        pack = TensorBuffer(feed.heaviest(copies)).to(runtime.device)
         hooks = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
         with naming_pack(feed.name, pack), hooks, autocast(runtime.device, runtime.bf16):
             model(**{feed.name: pack})
@@ -45,7 +45,7 @@ def fit_pack_limit(model: Model, feed: Feed, runtime: Runtime, memory: int) -> f
 
 def rehearse(model: Model, feed: Feed, runtime: Runtime, limit: float) -> None:
     """Runs a full pack of the longest item, and leaves a gradient to be cleared."""
-    pack = Parcel(feed.heaviest(feed.most_copies(limit))).open(runtime.device)
+    pack = TensorBuffer(feed.heaviest(feed.most_copies(limit))).to(runtime.device)
     model.train()
     with naming_pack(feed.name, pack):
         with autocast(runtime.device, runtime.bf16):

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stpt.config.train import OptimConfig
+from stpt.train.config import OptimConfig
 
 _ALIGNMENT = 64  # Elements. Kernels want every parameter to start on an aligned address.
 

@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from stpt.data.feed import Share
+from stpt.train.feed import Share
 
 
 class Ranks:

@@ -8,15 +8,15 @@ from typing import Self
 import torch
 from torch import nn
 
+from stpt.audio.reading import RATE
 from stpt.config.subtasks import SpeechSubtask
-from stpt.config.train import RuntimeConfig
-from stpt.data.audio import RATE
-from stpt.data.feed import Feed
-from stpt.device import fastest_products, has_bf16
-from stpt.errors import UserError
+from stpt.core.errors import UserError
+from stpt.core.process import available_cores
 from stpt.nn.attention import vet_fused_attention
-from stpt.process import available_cores
+from stpt.nn.device import has_bf16, onednn_matmuls
 from stpt.train.compiling import compile_blocks, vet_compilation
+from stpt.train.config import RuntimeConfig
+from stpt.train.feed import Feed
 
 _CPU_PACK_SECONDS = {"fbank": 120, "waveform": 20}
 """A waveform's activations are far larger, and more of them would only cost memory."""
@@ -74,7 +74,7 @@ class Runtime:
 
     def products(self, width: int) -> AbstractContextManager[object]:
         """The compiler makes its own choice of library."""
-        return nullcontext() if self.compile else fastest_products(self.device, width)
+        return nullcontext() if self.compile else onednn_matmuls(self.device, width)
 
     def __str__(self) -> str:
         precision = "bf16" if self.bf16 else "float32"

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stpt.config.train import TrainConfig
-from stpt.data.packing import Pack
-from stpt.device import autocast
-from stpt.errors import UserError, some
+from stpt.core.errors import UserError, some
 from stpt.models.base import Model
+from stpt.nn.device import autocast
+from stpt.objectives.batch import Pack
+from stpt.train.config import TrainConfig
 from stpt.train.loader import Packs
 from stpt.train.meter import Meter
 from stpt.train.ranks import Ranks

@@ -41,7 +41,7 @@ class SpeechTextTask(AbsTask):
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--run", help="a stpt.train.spec.RunSpec, as a mapping")
+        parser.add_argument("--run", help="a stpt.train.job.TrainingJob, as a mapping")
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> Model:

@@ -12,13 +12,13 @@ import torch
 from espnet2.train.trainer import Trainer
 from torch._dynamo.exc import TorchDynamoException
 
-from stpt.data.feed import Feed
-from stpt.device import autocast
-from stpt.errors import Interrupted, UserError
+from stpt.core.errors import Interrupted, UserError
+from stpt.core.outputs import log_notes, write_notes
 from stpt.models.base import Model
-from stpt.stage import log_notes, write_notes
+from stpt.nn.device import autocast
 from stpt.train import checkpoint
 from stpt.train.compiling import stop_compiling
+from stpt.train.feed import Feed
 from stpt.train.journal import Journal
 from stpt.train.loader import Packs, UpdateFactory, ValidationFactory
 from stpt.train.memory import fit_pack_limit, rehearse

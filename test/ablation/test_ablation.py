@@ -8,8 +8,8 @@ import toy
 from recipe_runner import Recipe
 
 from stpt.ablation.plan import Plan
-from stpt.errors import UserError
-from stpt.recipes import ROOT
+from stpt.core.errors import UserError
+from stpt.core.recipes import ROOT
 from stpt.score.bootstrap import compare_over_seeds
 from stpt.train.checkpoint import read_progress
 

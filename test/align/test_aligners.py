@@ -13,13 +13,13 @@ import toy
 from praatio import textgrid
 
 from stpt.align.kaldi import KaldiAlignments
-from stpt.align.labels import AlignmentStore
 from stpt.align.mfa import Mfa, find_mfa
 from stpt.align.stage import MFA_MODEL, AlignedSet, train_mfa
 from stpt.align.textgrid import TextGrids
-from stpt.data.corpus import Dump
-from stpt.errors import UserError
-from stpt.stage import Jobs, read_notes
+from stpt.core.errors import UserError
+from stpt.core.outputs import Jobs, read_notes
+from stpt.storage.alignments import AlignmentStore
+from stpt.storage.dump import Dump
 
 needs_mfa = pytest.mark.skipif(not find_mfa(), reason="needs MFA: run tools/install_mfa.sh")
 

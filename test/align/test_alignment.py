@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stpt.align.alignment import Phone, Word
-from stpt.align.labels import AlignmentStore, alignment_dir, frame_labels
 from stpt.align.matching import timeline
 from stpt.align.sphinx import align_with_sphinx
 from stpt.align.stage import AlignedSet
+from stpt.audio.reading import read_audio
+from stpt.core.errors import UserError
+from stpt.core.files import read_table
+from stpt.core.outputs import Jobs, read_notes
 from stpt.corpora.grammar import distinct_pairs
-from stpt.data.audio import read_audio
-from stpt.data.corpus import Dump
-from stpt.data.store import Store
-from stpt.errors import UserError
-from stpt.files import read_table
-from stpt.stage import Jobs, read_notes
+from stpt.storage.alignments import AlignmentStore, alignment_dir, frame_labels
+from stpt.storage.dump import Dump
+from stpt.storage.store import Store
 from stpt.text.prepare import load_vocabulary, token_dir
 
 

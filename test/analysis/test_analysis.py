@@ -10,11 +10,11 @@ from stpt.analysis.gap import modality_gap
 from stpt.analysis.gradients import gradient_similarity
 from stpt.analysis.subject import NotApplicable, Subject
 from stpt.analysis.utterance import look_at_utterance
-from stpt.data.feed import Share
-from stpt.errors import UserError
-from stpt.files import read_table
+from stpt.core.errors import UserError
+from stpt.core.files import read_table
 from stpt.text.normalise import english_words
 from stpt.train import launch
+from stpt.train.feed import Share
 
 CPU = torch.device("cpu")
 

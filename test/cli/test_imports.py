@@ -11,7 +11,7 @@ import pytest
     [
         ("stpt.cli.main", "numpy"),
         (
-            "stpt.score.results, stpt.align.choose, stpt.corpora.mini, stpt.decode.pack",
+            "stpt.score.results, stpt.align.choose, stpt.corpora.mini, stpt.decode.packed_model",
             "torch",
         ),
         ("stpt.decode.speech2text, stpt.train.launch", "espnet2.tasks"),

@@ -1,9 +1,9 @@
 import pytest
 
-from stpt.config.decode import DecodeConfig
-from stpt.config.train import TrainConfig
-from stpt.errors import UserError
-from stpt.recipes import ROOT
+from stpt.core.errors import UserError
+from stpt.core.recipes import ROOT
+from stpt.decode.config import DecodeConfig
+from stpt.train.config import TrainConfig
 
 MINIMAL = "model: {method: stpt}\nsubtasks: {t2t: {tokens: 10}}\nmax_updates: 1\n"
 

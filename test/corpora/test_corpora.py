@@ -9,17 +9,18 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stpt.audio.voice import cut_at_pauses
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines, read_table
+from stpt.core.outputs import Jobs, read_notes
 from stpt.corpora.covost2 import prepare_covost2
+from stpt.corpora.indexing import build_index
 from stpt.corpora.librispeech import prepare_librispeech
 from stpt.corpora.must_c import prepare_must_c
 from stpt.corpora.text_only import Cleaning, prepare_text_only
 from stpt.corpora.unlabelled import prepare_unlabelled
-from stpt.data.datadir import DataDir
-from stpt.data.index import SpeechIndex, build_index
-from stpt.data.voice import cut_at_pauses
-from stpt.errors import UserError
-from stpt.files import read_lines, read_table
-from stpt.stage import Jobs, read_notes
+from stpt.storage.datadir import DataDir
+from stpt.storage.index import SpeechIndex
 
 ITEMS = [(np.full(16000, n / 64), {"en": f"line {n}", "de": f'"Zeile\u2028{n}'}) for n in range(14)]
 

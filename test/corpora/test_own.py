@@ -9,12 +9,12 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stpt.core.errors import UserError
+from stpt.core.files import read_table
 from stpt.corpora.own import Reading, read_own_corpus
 from stpt.corpora.splitting import prepare_own_corpus
 from stpt.corpora.spreadsheet import read_rows
-from stpt.data.datadir import DataDir, save_data_dir
-from stpt.errors import UserError
-from stpt.files import read_table
+from stpt.storage.datadir import DataDir, save_data_dir
 
 CLEAN = {
     "segments": "007 talk 0.5000000 1.2500000\nNA talk 61.0000000 62.0000000\n",

@@ -2,7 +2,7 @@ import kaldi_native_fbank
 import numpy as np
 import pytest
 
-from stpt.data.fbank import count_frames, fbank, standardise
+from stpt.audio.fbank import count_frames, fbank, standardise
 
 
 @pytest.mark.parametrize("length", [400, 559, 560, 100_000])

@@ -14,14 +14,15 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.data import index as index_module
-from stpt.data.audio import RATE
-from stpt.data.datadir import DataDir, Utterance, audio_entry, write_data_dir
-from stpt.data.fbank import fbank
-from stpt.data.index import SpeechIndex, build_index
-from stpt.errors import UserError
-from stpt.files import digest
-from stpt.stage import Jobs, Shard, read_notes
+from stpt.audio.fbank import fbank
+from stpt.audio.reading import RATE
+from stpt.core.digests import digest
+from stpt.core.errors import UserError
+from stpt.core.outputs import Jobs, Shard, read_notes
+from stpt.corpora import indexing
+from stpt.corpora.indexing import build_index
+from stpt.storage.datadir import DataDir, Utterance, audio_entry, write_data_dir
+from stpt.storage.index import SpeechIndex
 
 SPEECH = toy.speak("The old man sees a small house.")
 
@@ -182,7 +183,7 @@ def test_shards_stream_each_utterance_once_from_files_in_any_order(
 
 def test_the_index_does_not_depend_on_batches_or_shards(prepared, tmp_path, monkeypatch):
     whole = SpeechIndex(prepared / "audio/train")
-    monkeypatch.setattr(index_module, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(indexing, "_ROWS_AT_ONCE", 5)
     build_index(DataDir(prepared / "data/train"), tmp_path / "index", Jobs(3), features=True)
     parts = SpeechIndex(tmp_path / "index")
     assert parts.stamp["content"] == whole.stamp["content"]

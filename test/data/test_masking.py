@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.data.masking import POLICIES, span_mask, specaugment
+from stpt.objectives.masking import POLICIES, span_mask, specaugment
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.data import sampling
-from stpt.data.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
+from stpt.storage import sampling
+from stpt.storage.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
 
 sizes = st.lists(st.integers(0, 50), min_size=1, max_size=60).filter(any).map(np.array)
 

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 from stpt import Speech2Text
 from stpt.config.subtasks import S2t
 from stpt.corpora.grammar import distinct_pairs
-from stpt.data.packing import Example, make_pack
 from stpt.decode.ctc_prefix import CtcPrefixScorer
 from stpt.nn.packed import Layout
+from stpt.objectives.batch import Example, make_pack
 from stpt.text.symbols import EOS
 from stpt.train import launch
 

@@ -10,10 +10,10 @@ import toy
 
 from stpt import Speech2Text
 from stpt.config.subtasks import S2t
+from stpt.core.errors import UserError
+from stpt.core.files import read_table
 from stpt.corpora.grammar import distinct_pairs
-from stpt.data.packing import Example, make_pack
-from stpt.errors import UserError
-from stpt.files import read_table
+from stpt.objectives.batch import Example, make_pack
 
 CLIPS = [toy.speak(english).astype(np.float32) for english, _ in distinct_pairs(9, seed=0)]
 

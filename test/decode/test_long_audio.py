@@ -10,9 +10,9 @@ import soundfile
 import toy
 
 from stpt import Speech2Text
-from stpt.data.audio import read_audio
+from stpt.audio.reading import read_audio
+from stpt.core.errors import UserError
 from stpt.decode.subtitles import format_subtitles
-from stpt.errors import UserError
 
 
 @pytest.fixture(scope="module")

@@ -15,10 +15,10 @@ from references import Reference
 
 from stpt import Speech2Text
 from stpt.config.subtasks import S2t
-from stpt.data.packing import Example, make_pack
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.interop.importing import Companions, import_model
 from stpt.models.folder import load_model
+from stpt.objectives.batch import Example, make_pack
 
 
 def load(path):

@@ -6,12 +6,13 @@ import pytest
 import soundfile
 import toy
 
-from stpt.align.labels import AlignmentStore, alignment_dir
 from stpt.cli.main import main
-from stpt.data.datadir import DataDir
-from stpt.data.index import SpeechIndex, build_index
-from stpt.files import read_table
-from stpt.stage import Jobs
+from stpt.core.files import read_table
+from stpt.core.outputs import Jobs
+from stpt.corpora.indexing import build_index
+from stpt.storage.alignments import AlignmentStore, alignment_dir
+from stpt.storage.datadir import DataDir
+from stpt.storage.index import SpeechIndex
 from stpt.text.prepare import load_vocabulary
 
 HEADER = "id\taudio\tn_frames\ttgt_text\tspeaker\tsrc_text"

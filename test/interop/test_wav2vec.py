@@ -5,10 +5,10 @@ import torch
 import toy
 import transformers
 
+from stpt.audio.reading import read_audio
 from stpt.config.model import LayerConfig
-from stpt.data.audio import read_audio
+from stpt.core.errors import UserError
 from stpt.data.features import Features
-from stpt.errors import UserError
 from stpt.interop.wav2vec import adopt_architecture, read_architecture, read_speech_encoder
 from stpt.nn.speech_encoder import SpeechEncoder
 from stpt.train.experiment import Experiment

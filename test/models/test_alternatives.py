@@ -8,12 +8,12 @@ from torch.nn import functional as F
 
 from stpt import Speech2Text
 from stpt.config.subtasks import Lm, S2t
-from stpt.data.masking import draw_distractors
-from stpt.data.packing import Example, make_pack
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.models.folder import load_model
 from stpt.nn.losses import Contrastive
 from stpt.nn.packed import Layout
+from stpt.objectives.batch import Example, make_pack
+from stpt.objectives.masking import draw_distractors
 from stpt.train import launch
 from stpt.train.experiment import Experiment
 

@@ -9,17 +9,17 @@ import toy
 from torch.nn import functional as F
 
 from stpt.config.subtasks import Mixup, S2t
-from stpt.data.corpus import Dump
+from stpt.core.errors import UserError
 from stpt.data.examples import ExampleMaker
 from stpt.data.features import Features
-from stpt.data.feed import Share
-from stpt.data.packing import make_pack
-from stpt.errors import UserError
 from stpt.models.folder import load_model
+from stpt.objectives.batch import make_pack
+from stpt.storage.dump import Dump
 from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary
 from stpt.text.symbols import SILENCE
 from stpt.train import launch
 from stpt.train.experiment import Experiment
+from stpt.train.feed import Share
 
 CASES = [
     (toy.STPT, "s2t"),

@@ -3,12 +3,12 @@ import torch
 import toy
 
 from stpt.config.model import S2tConfig, StptConfig
-from stpt.data.feed import Share
-from stpt.data.packing import make_pack
 from stpt.models.folder import build_model
+from stpt.objectives.batch import make_pack
 from stpt.text import lexicon
 from stpt.text.vocabulary import Vocabulary
 from stpt.train.experiment import Experiment
+from stpt.train.feed import Share
 
 
 @pytest.mark.parametrize(

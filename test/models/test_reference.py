@@ -5,10 +5,10 @@ import pytest
 import torch
 from references import GROUPS, Reference, close
 
-from stpt.align.labels import frame_labels
+from stpt.audio.fbank import fbank
 from stpt.config.subtasks import Mixup, Paired, S2p, S2t, Ssl, T2t
-from stpt.data.fbank import fbank
-from stpt.data.packing import Shape, Sizes, make_pack
+from stpt.objectives.batch import BatchShape, Footprint, make_pack
+from stpt.storage.alignments import frame_labels
 
 SETTINGS = {
     "t2t": T2t(tokens=1),
@@ -16,7 +16,7 @@ SETTINGS = {
     "s2p": S2p(seconds=1),
     "s2t": S2t(seconds=1),
 }
-ROOMY = Shape(capacity=Sizes(5, 700, 60, 40), longest=Sizes(1, 300, 20, 12))
+ROOMY = BatchShape(capacity=Footprint(5, 700, 60, 40), longest=Footprint(1, 300, 20, 12))
 
 each_group = pytest.mark.parametrize("group", GROUPS, ids=str)
 each_shape = pytest.mark.parametrize("shape", [None, ROOMY], ids=["tight", "fixed"])

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
 from stpt.config.subtasks import T2t
-from stpt.data.packing import Shape, Sizes, _pack_spans, make_pack
 from stpt.nn.mixup import MixupLoss, mix
 from stpt.nn.packed import Layout
+from stpt.objectives.batch import BatchShape, Footprint, _pack_spans, make_pack
 from stpt.train.experiment import Experiment
 
-SHAPE = Shape(Sizes(4, 200, 100, 0), Sizes(1, 50, 25, 0))
+SHAPE = BatchShape(Footprint(4, 200, 100, 0), Footprint(1, 50, 25, 0))
 span = st.tuples(st.integers(0, 6), st.integers(0, 3), st.booleans())
 utterance = st.lists(span, min_size=1, max_size=6).filter(
     lambda spans: sum(s[0] for s in spans) and len(spans) <= 2 * sum(s[1] for s in spans)

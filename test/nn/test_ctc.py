@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from stpt.nn.ctc import BLANK, ctc
-from stpt.nn.packed import Layout, Room
+from stpt.nn.packed import Layout, LayoutShape
 
 utterances = st.tuples(st.integers(1, 9), st.lists(st.integers(4, 6), max_size=5))
 
 
 @given(st.lists(utterances, min_size=1, max_size=4), st.booleans())
-def test_packed_ctc_equals_torchs_on_each_utterance_alone(utterances, has_filler):
+def test_packed_ctc_equals_torchs_on_each_utterance_alone(utterances, has_padding):
     counts, texts = map(list, zip(*utterances, strict=True))
-    frames = Layout.of(counts, Room(50, 9, 9) if has_filler else None)
+    frames = Layout.of(counts, LayoutShape(50, 9, 9) if has_padding else None)
     closed = [torch.tensor([*text, 2]) for text in texts]
     logits = torch.randn(frames.rows, 12, dtype=torch.float64, requires_grad=True)
     labels = torch.cat(closed), Layout.of([*map(len, closed)]), [*map(len, texts)]

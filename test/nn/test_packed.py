@@ -9,14 +9,14 @@ from torch.nn import functional as F
 
 from stpt.config.model import FbankConfig, WaveformConfig
 from stpt.data.features import Features
-from stpt.data.packing import Shape, Sizes
-from stpt.data.parcel import Parcel
 from stpt.nn import attention
 from stpt.nn.dropout import dropout
 from stpt.nn.frontends import FbankFrontend, WaveformExtractor
 from stpt.nn.packed import Layout
+from stpt.nn.transfer import TensorBuffer
+from stpt.objectives.batch import BatchShape, Footprint
 
-SHAPE = Shape(capacity=Sizes(6, 6 * 90, 6 * 90, 0), longest=Sizes(1, 90, 90, 0))
+SHAPE = BatchShape(capacity=Footprint(6, 6 * 90, 6 * 90, 0), longest=Footprint(1, 90, 90, 0))
 length = st.integers(1, 90)
 
 
@@ -49,7 +49,7 @@ def check_attention(function, pairs, causal, device="cpu", dtype=torch.float32, 
         dim=1,
     ).transpose(0, 1)
     moved = [tensor.to(device, dtype) for tensor in tensors]
-    output = function(*moved, *Parcel(layouts).open(torch.device(device)), causal, 0.0)
+    output = function(*moved, *TensorBuffer(layouts).to(torch.device(device)), causal, 0.0)
     assert output.isfinite().all()
     output, direction = output[: len(expected)].float().cpu(), torch.randn_like(expected)
     tolerance = 1e-4 if dtype == torch.float32 else 5e-2
@@ -85,7 +85,7 @@ def test_fused_attention(causal, dtype, width):
     ],
 )
 def test_attention_dropout_acts_without_bias(device, dtype, causal):
-    layout = Parcel(Layout.of([30, 7])).open(torch.device(device))
+    layout = TensorBuffer(Layout.of([30, 7])).to(torch.device(device))
     q, k, v = torch.randn(3, 37, 2, 8, device=device, dtype=dtype)
     plain = attention.attend(q, k, v, layout, layout, causal).float()
     draws = torch.stack(

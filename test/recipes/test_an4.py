@@ -1,7 +1,7 @@
 import toy
 from recipe_runner import Recipe
 
-from stpt.files import read_table
+from stpt.core.files import read_table
 
 
 def test_data_preparation_holds_out_whole_speakers(shared, tmp_path):

@@ -10,8 +10,8 @@ import toy
 from recipe_runner import Recipe, short
 from slurm_cluster import start_cluster, wait_until
 
-from stpt.recipes import ROOT
-from stpt.train.history import read_history
+from stpt.core.recipes import ROOT
+from stpt.storage.history import read_history
 
 SIZES = "--train 10 --dev 2 --test 3 --unlabelled 2 --text_only 200"
 needs_cluster = pytest.mark.cluster

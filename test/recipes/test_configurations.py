@@ -4,12 +4,12 @@ import pytest
 import torch
 import toy
 
-from stpt.config.base import merge
 from stpt.config.model import WAV2VEC2_BASE
-from stpt.config.train import TrainConfig
-from stpt.data.feed import Share
-from stpt.recipes import ROOT
+from stpt.core.recipes import ROOT
+from stpt.core.settings import merge
+from stpt.train.config import TrainConfig
 from stpt.train.experiment import Experiment
+from stpt.train.feed import Share
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW
 from stpt.train.ranks import Ranks

@@ -14,8 +14,8 @@ import toy
 from rapidfuzz.distance import Levenshtein
 from recipe_runner import Recipe, short
 
+from stpt.core.recipes import ROOT
 from stpt.corpora.grammar import distinct_pairs
-from stpt.recipes import ROOT
 
 ENGLISH = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 GERMAN = ["null", "eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun"]

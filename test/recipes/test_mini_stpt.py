@@ -3,7 +3,7 @@ import toy
 from recipe_runner import Recipe, short
 
 from stpt import Speech2Text
-from stpt.files import read_lines, read_table
+from stpt.core.files import read_lines, read_table
 
 SIZES = "--train 10 --dev 2 --test 3 --unlabelled 2 --text_only 200"
 

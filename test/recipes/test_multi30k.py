@@ -1,6 +1,6 @@
 from recipe_runner import Recipe, short
 
-from stpt.files import read_lines, read_table, write_lines
+from stpt.core.files import read_lines, read_table, write_lines
 
 
 def test_a_text_model_is_trained_decoded_and_scored(shared, tmp_path):

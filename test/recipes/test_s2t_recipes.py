@@ -4,7 +4,7 @@ import layouts
 import numpy as np
 from recipe_runner import Recipe, short
 
-from stpt.files import read_table
+from stpt.core.files import read_table
 
 TINY = (
     "model.width=32 model.heads=2 model.ffn=48 model.encoder_layers=1 model.decoder_layers=1 "

@@ -11,7 +11,7 @@ from sacrebleu.metrics import BLEU
 from sacrebleu.significance import PairedTest
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from stpt.files import read_lines
+from stpt.core.files import read_lines
 from stpt.score import metrics
 from stpt.score.bootstrap import Resampler
 from stpt.score.resegment import resegment

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from stpt.data.store import Store
-from stpt.errors import UserError
-from stpt.files import read_lines
-from stpt.stage import Jobs, read_notes
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.core.outputs import Jobs, read_notes
+from stpt.storage.store import Store
 from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary, token_dir
 from stpt.text.vocabulary import train_subwords
 

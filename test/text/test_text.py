@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 from stpt.text import lexicon
 from stpt.text.g2p import AnalogyG2p
 from stpt.text.noise import infill_noise

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.data.store import Store
-from stpt.files import tidy
+from stpt.core.unicode import tidy
+from stpt.storage.store import Store
 from stpt.text.corpus import Batch, TextCorpus
 from stpt.text.language import spoken_language
 from stpt.text.lexicon import word_symbols

@@ -17,11 +17,11 @@ import toy
 import yaml
 from slurm_cluster import wait_until
 
-from stpt.errors import Interrupted, UserError
+from stpt.core.errors import Interrupted, UserError
 from stpt.models.stpt import Stpt
+from stpt.storage.history import read_history
 from stpt.train import checkpoint, launch
 from stpt.train.experiment import Experiment
-from stpt.train.history import read_history
 from stpt.train.loader import UpdateFactory, ValidationFactory
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW

@@ -7,12 +7,12 @@ from stepper import RUNS, Stepper, assert_same_update, each_run
 from torch._dynamo.utils import counters
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stpt.data.parcel import Parcel
 from stpt.nn import attention
-from stpt.nn.packed import Block, Layout
+from stpt.nn.packed import Compilable, Layout
+from stpt.nn.transfer import TensorBuffer
+from stpt.storage.history import read_history
 from stpt.train import launch
 from stpt.train.compiling import vet_compilation
-from stpt.train.history import read_history
 from stpt.train.memory import fit_pack_limit, rehearse
 from stpt.train.optimiser import FlatAdamW
 
@@ -73,7 +73,7 @@ def test_blocks_compile_once_and_whole(prepared, tmp_path, run, monkeypatch):
     # Graph capture is what can break; generating C++ from the graphs would take minutes.
     compile_module = torch.nn.Module.compile
     monkeypatch.setattr(
-        Block,
+        Compilable,
         "compile",
         lambda self, **options: compile_module(self, backend="aot_eager", **options),
     )
@@ -111,7 +111,7 @@ def test_the_device_path_reads_nothing_back(prepared, tmp_path, run):
 
 
 def test_bf16_attention_with_dropout_reaches_the_flash_kernel():
-    layout = Parcel(Layout.of([5, 3])).open(torch.device("meta"))
+    layout = TensorBuffer(Layout.of([5, 3])).to(torch.device("meta"))
     q = torch.empty(8, 2, 64, dtype=torch.bfloat16, device="meta", requires_grad=True)
     with Recorder() as recorder:
         attention.attend(q, q, q, layout, layout, True, 0.1).sum().backward()
@@ -138,7 +138,9 @@ def test_compilation_is_used_only_where_it_agrees(monkeypatch, caplog, fault):
 
     compile_module = torch.nn.Module.compile
     monkeypatch.setattr(
-        Block, "compile", lambda self, **options: compile_module(self, backend=backend, **options)
+        Compilable,
+        "compile",
+        lambda self, **options: compile_module(self, backend=backend, **options),
     )
     torch._dynamo.reset()
     assert vet_compilation.__wrapped__(torch.device("cpu"), bf16=True) == (not fault)

@@ -9,9 +9,9 @@ import toy
 from stepper import Stepper, assert_same_update, each_run
 
 from stpt.align.sphinx import align_with_sphinx
+from stpt.audio.reading import read_audio
+from stpt.core.files import read_table
 from stpt.corpora.an4 import prepare_an4
-from stpt.data.audio import read_audio
-from stpt.files import read_table
 
 
 @pytest.fixture(scope="module")

@@ -12,14 +12,14 @@ import torch
 import toy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from stpt.config.train import OptimConfig
+from stpt.core.errors import Interrupted, UserError
+from stpt.core.outputs import read_notes
 from stpt.corpora.grammar import distinct_pairs
-from stpt.errors import Interrupted, UserError
 from stpt.models.folder import read_tensors, write_tensors
-from stpt.stage import read_notes
+from stpt.storage.history import read_history
 from stpt.train import checkpoint, launch, trainer
+from stpt.train.config import OptimConfig
 from stpt.train.experiment import Experiment
-from stpt.train.history import read_history
 from stpt.train.optimiser import FlatAdamW, learning_rate
 
 TEXT = {"t2t": {"tokens": 100}}

@@ -3,7 +3,7 @@ import sys
 
 import toy
 
-from stpt.recipes import ROOT
+from stpt.core.recipes import ROOT
 
 
 def run(folder, *arguments):

@@ -11,16 +11,16 @@ import torch
 
 from benchmarks.machine import at_best_settings, isolated, now, peak_memory, summarise
 from benchmarks.synthetic import LANGUAGE, TALKS, SyntheticDump
-from stpt.config.decode import DecodeConfig
+from stpt.audio.reading import RATE
 from stpt.config.model import FbankConfig, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
-from stpt.data.audio import RATE
 from stpt.data.features import Features
-from stpt.data.index import SpeechIndex
-from stpt.data.packing import Example
-from stpt.data.sampling import batch_by_size
+from stpt.decode.config import DecodeConfig
 from stpt.decode.search import Search
-from stpt.device import has_bf16
 from stpt.models.folder import build_model
+from stpt.nn.device import has_bf16
+from stpt.objectives.batch import Example
+from stpt.storage.index import SpeechIndex
+from stpt.storage.sampling import batch_by_size
 from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
 

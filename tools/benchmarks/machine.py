@@ -12,8 +12,8 @@ from typing import Any
 import torch
 
 from benchmarks.cost import peak_gb
-from stpt.device import fastest_products, has_bf16
-from stpt.process import tune_process
+from stpt.core.process import tune_process
+from stpt.nn.device import has_bf16, onednn_matmuls
 
 
 def _prepare_process() -> None:
@@ -52,7 +52,7 @@ def matrix_rate(device: torch.device) -> float:
     size, repeats = (8192, 20) if device.type == "cuda" else (2048, 5)
     dtype = torch.bfloat16 if has_bf16(device) else torch.float32
     matrix = torch.randn(size, size, device=device, dtype=dtype)
-    with fastest_products(device):
+    with onednn_matmuls(device):
         product, seconds = matrix @ matrix, []
         for _ in range(3):
             started = now(device)
@@ -67,7 +67,7 @@ def at_best_settings(
 ) -> dict[str, float]:
     """With stpt's choice of matrix library. A `narrow` model may not repay it, so on a CPU it is
     also tried without."""
-    with fastest_products(device):
+    with onednn_matmuls(device):
         best = _at_best_size(speed, sizes, device)
     if narrow and device.type == "cpu":
         best = max(best, _at_best_size(speed, sizes, device))

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.models.mbart.modeling_mbart import MBartDecoder, MBartEncoder
 from transformers.models.speech_to_text.modeling_speech_to_text import Conv1dSubsampler
 
-from stpt.data.packing import Example
+from stpt.objectives.batch import Example
 from stpt.text.symbols import EOS, PAD
 
 type Batch = dict[str, Tensor]

@@ -11,11 +11,11 @@ import numpy as np
 import soundfile
 
 from benchmarks.cost import cost_of
-from stpt.config.description import Description
+from stpt.audio.reading import RATE
 from stpt.config.model import S2tConfig
-from stpt.data.audio import RATE
-from stpt.files import write_lines
+from stpt.core.files import write_lines
 from stpt.models.folder import build_model, save_model
+from stpt.storage.model_folder import Description
 from stpt.text.lexicon import cmu_dictionary
 from stpt.text.prepare import load_vocabulary
 

@@ -13,16 +13,16 @@ import torch
 
 from benchmarks.machine import isolated
 from benchmarks.synthetic import LANGUAGE, READ_SPEECH, SyntheticDump
-from stpt.config.train import TrainConfig
-from stpt.data.audio import RATE
-from stpt.data.feed import Share
-from stpt.data.index import ROW, ROWS
-from stpt.data.store import StoreWriter
+from stpt.audio.reading import RATE
+from stpt.storage.index import ROW, ROWS
+from stpt.storage.store import StoreWriter
 from stpt.text.prepare import token_dir
+from stpt.train.config import TrainConfig
 from stpt.train.experiment import Experiment
+from stpt.train.feed import Share
+from stpt.train.job import TrainingJob
 from stpt.train.loader import UpdateFactory
 from stpt.train.runtime import Runtime
-from stpt.train.spec import RunSpec
 
 _SEGMENTS, _SENTENCES, _SEGMENT_SECONDS = 10_000_000, 40_000_000, 21.6
 _SETTINGS = {
@@ -48,7 +48,7 @@ def measure() -> dict[str, Any]:
         }
 
 
-def _write_indexes(root: Path) -> RunSpec:
+def _write_indexes(root: Path) -> TrainingJob:
     """Every segment is a stretch of one file, and the token files are sparse."""
     data, rng = SyntheticDump(root, 10_000, "phonemes"), np.random.default_rng(0)
     data.add_speech("train", READ_SPEECH, 200)
@@ -67,10 +67,10 @@ def _write_indexes(root: Path) -> RunSpec:
         os.truncate(tokens / f"{store}.uint16", 2 * lengths.sum())
     folders = {name: root / name for name in ("folder", "audio", "text")}
     sets = {"train": ["train"], "unlabelled": ["unlabelled"], "text_only": ["text"]}
-    return RunSpec(config=TrainConfig.check(_SETTINGS, "scale"), **folders, **sets)
+    return TrainingJob(config=TrainConfig.check(_SETTINGS, "scale"), **folders, **sets)
 
 
-def _first_batch(spec: RunSpec, update: int) -> dict[str, float]:
+def _first_batch(spec: TrainingJob, update: int) -> dict[str, float]:
     """From opening the experiment, imports apart."""
     started = time.perf_counter()
     experiment = Experiment(spec)

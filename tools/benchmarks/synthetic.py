@@ -8,13 +8,14 @@ import numpy as np
 import scipy.signal
 import soundfile
 
-from stpt.align.labels import STORES, alignment_dir
-from stpt.data.audio import RATE
-from stpt.data.corpus import Dump
-from stpt.data.datadir import DataDir, Utterance, write_data_dir
-from stpt.data.index import SpeechIndex, build_index
-from stpt.data.store import StoreWriter
-from stpt.stage import Jobs, Output
+from stpt.audio.reading import RATE
+from stpt.core.outputs import Jobs, Output
+from stpt.corpora.indexing import build_index
+from stpt.storage.alignments import STORES, alignment_dir
+from stpt.storage.datadir import DataDir, Utterance, write_data_dir
+from stpt.storage.dump import Dump
+from stpt.storage.index import SpeechIndex
+from stpt.storage.store import StoreWriter
 from stpt.text import lexicon
 from stpt.text.prepare import VOCABULARY, token_dir
 from stpt.text.symbols import SPECIALS

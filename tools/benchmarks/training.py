@@ -11,15 +11,15 @@ import torch
 
 from benchmarks.machine import at_best_settings, isolated, now, peak_memory, summarise
 from benchmarks.workloads import WORKLOADS
-from stpt.config.train import TrainConfig
-from stpt.data.feed import Share
-from stpt.data.packing import Example
-from stpt.data.sampling import batch_by_size
-from stpt.device import autocast, has_bf16
+from stpt.nn.device import autocast, has_bf16
+from stpt.objectives.batch import Example
+from stpt.storage.history import read_history
+from stpt.storage.sampling import batch_by_size
 from stpt.train import launch
+from stpt.train.config import TrainConfig
 from stpt.train.experiment import Experiment
-from stpt.train.history import read_history
-from stpt.train.spec import RunSpec
+from stpt.train.feed import Share
+from stpt.train.job import TrainingJob
 
 PEERS = {"stpt": ["padded"], "stemm": ["padded"], "s2t": ["transformers", "espnet"]}
 
@@ -34,7 +34,7 @@ def measure(
         total = warm_up + updates
         settings |= {"max_updates": total, "valid_every": total, "runtime": {"log_every": warm_up}}
         folders = {name: Path(root, name) for name in ("folder", "audio", "text")}
-        spec = RunSpec(config=TrainConfig.load(None, overrides, settings), **folders, **sets)
+        spec = TrainingJob(config=TrainConfig.load(None, overrides, settings), **folders, **sets)
         ours = isolated(_time_ours, spec, device)
         timed, sizes = range(warm_up, total), workload.peer_batch_seconds[device.type]
         theirs = {
@@ -44,7 +44,7 @@ def measure(
     return {"workload": name} | summarise(device, workload.gflop_per_audio_second, ours, theirs)
 
 
-def _time_ours(spec: RunSpec, device: torch.device) -> dict[str, float]:
+def _time_ours(spec: TrainingJob, device: torch.device) -> dict[str, float]:
     started = time.time()
     launch.train(spec, gpus=int(device.type == "cuda"))
     history = read_history(spec.folder)
@@ -62,7 +62,7 @@ def _time_ours(spec: RunSpec, device: torch.device) -> dict[str, float]:
 
 
 def _time_peer(
-    name: str, spec: RunSpec, updates: range, sizes: tuple[int, ...], device: torch.device
+    name: str, spec: TrainingJob, updates: range, sizes: tuple[int, ...], device: torch.device
 ) -> dict[str, float]:
     """The best of the batch sizes. Batches are sorted by length, and held on the device."""
     from benchmarks.peers import MODELS, pad

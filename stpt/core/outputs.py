@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stpt.errors import UserError, some
-from stpt.files import (
-    digest,
+from stpt.core.digests import digest
+from stpt.core.errors import UserError, some
+from stpt.core.files import (
     publish,
     read_json,
     read_lines,

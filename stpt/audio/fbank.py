@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from stpt.data.audio import RATE
+from stpt.audio.reading import RATE
 
 BINS = 80
 WINDOW = 400

@@ -11,7 +11,7 @@ from torch import Tensor
 _ALIGNMENT = 256
 
 
-class Parcel[T]:
+class TensorBuffer[T]:
     def __init__(self, content: T) -> None:
         tensors: list[tuple[int, Tensor]] = []
         size = 0
@@ -39,7 +39,7 @@ class Parcel[T]:
         self._buffer = self._buffer.pin_memory()
         return self
 
-    def open(self, device: torch.device) -> T:
+    def to(self, device: torch.device) -> T:
         return _Unpacker(self._skeleton, self._buffer.to(device, non_blocking=True)).load()
 
 

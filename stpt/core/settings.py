@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from stpt.errors import UserError, suggest
-from stpt.files import read_lines
+from stpt.core.errors import UserError, suggest
+from stpt.core.files import read_lines
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from stpt.config.base import Rate, Section
+from stpt.core.settings import Rate, Section
 
 
 class DecodeConfig(Section):

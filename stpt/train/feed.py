@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stpt.data.corpus import Corpus
+from stpt.core.errors import UserError
+from stpt.core.outputs import Note
 from stpt.data.examples import ExampleMaker
-from stpt.data.packing import Example, Pack, Shape, Sizes, make_pack
-from stpt.data.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
-from stpt.errors import UserError
-from stpt.stage import Note
+from stpt.objectives.batch import BatchShape, Example, Footprint, Pack, make_pack
+from stpt.storage.dump import Corpus
+from stpt.storage.sampling import Stream, batch_by_size, budget_shares, deal, fill_packs
 
 _UPDATES_SAMPLED = 64
 _FITTING_QUANTILE = 0.97
@@ -59,7 +59,7 @@ class Feed:
             for number, (_, sizes) in enumerate(usable)
         ]
         self.capacity = np.full(4, np.inf)
-        self.shape: Shape | None = None
+        self.shape: BatchShape | None = None
 
     def notes(self) -> Iterator[Note]:
         for corpus in self.all_corpora:
@@ -83,7 +83,11 @@ class Feed:
         slack = np.mean(totals, axis=0) / max(1, np.mean(totals, axis=0)[0]) * (packs > 1)
         capacity = np.maximum(np.ceil(typical + slack).astype(int), longest)
         self.capacity = np.maximum(1, capacity)
-        self.shape = Shape(Sizes(*capacity.tolist()), Sizes(*longest.tolist())) if fixed else None
+        self.shape = (
+            BatchShape(Footprint(*capacity.tolist()), Footprint(*longest.tolist()))
+            if fixed
+            else None
+        )
 
     def _largest_share(self, update: int, world: int) -> np.ndarray:
         """The most that any rank gets of each dimension."""

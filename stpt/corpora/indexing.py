@@ -1,4 +1,4 @@
-"""Stage 2: where each utterance's samples or features are, in memory-mapped form.
+"""Stage 2: checks a data directory's audio, and writes its index.
 
 16 kHz mono WAV and FLAC files are read in place. Anything else is decoded once, into one
 16-bit file per shard.
@@ -18,88 +18,24 @@ import kaldiio
 import numpy as np
 import soundfile
 
-from stpt.data import fbank
-from stpt.data.audio import (
-    MAX_UTTERANCE_SECONDS,
-    RATE,
-    is_pipe,
-    open_entry,
-    open_file,
-    read_span,
-    to_int16,
-)
-from stpt.data.datadir import DataDir, Entry, Segment
-from stpt.data.store import Store, StoreWriter, concatenate_stores, map_array
-from stpt.errors import UserError
-from stpt.files import digest, read_entries, version, write_lines
-from stpt.stage import Jobs, Note, Output, Shard, read_stamp
+from stpt.audio import fbank
+from stpt.audio.reading import RATE, is_pipe, open_entry, read_span, to_int16
+from stpt.core.digests import digest, version
+from stpt.core.errors import UserError
+from stpt.core.files import read_entries, write_lines
+from stpt.core.outputs import Jobs, Note, Output, Shard
+from stpt.storage.archives import read_matrix
+from stpt.storage.datadir import DataDir, Entry, Segment
+from stpt.storage.index import NOWHERE, ROW, ROWS
+from stpt.storage.store import Store, StoreWriter, concatenate_stores, map_array
 
 log = logging.getLogger(__name__)
 
 MAX_OVERRUN_SECONDS = 0.5
 """A segment that ends less than this past its recording is clamped, as in Kaldi."""
-
-_PLACE = ["samples", "file", "start", "archive", "offset"]
-ROW = np.dtype([(name, "<i8") for name in (*_PLACE, "fingerprint")])
-ROWS, _CONVERTED, _FEATURES = "rows.bin", "audio.w64", "feats.ark"
-_NOWHERE = -1
+_CONVERTED, _FEATURES = "audio.w64", "feats.ark"
 _ROWS_AT_ONCE = 50_000
 _FINGERPRINT_SAMPLES = 1024
-
-
-class SpeechIndex:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.stamp = read_stamp(folder, stage=2)
-        self.ids = Store(folder / "ids")
-        self._files = Store(folder / "files")
-        self._rows = map_array(folder / ROWS, ROW)
-        self.lengths = self._rows["samples"]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder,)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def refuse_overlong(self) -> None:
-        if self.lengths[row := int(self.lengths.argmax())] > MAX_UTTERANCE_SECONDS * RATE:
-            raise UserError(
-                f"{self.folder}: {self.ids.text(row)} is over {MAX_UTTERANCE_SECONDS} s; cut it "
-                "with a segments file, or use `stpt translate`, which cuts recordings itself"
-            )
-
-    def samples(self, row: int, first: int = 0, count: int | None = None) -> np.ndarray:
-        if not self.stamp["audio"]:
-            raise UserError(f"{self.folder} has features but no audio, which this step needs")
-        length, file, start, *_ = self._rows[row].item()
-        count = length if count is None else count
-        if not count:
-            return np.zeros(0, np.float32)
-        path = self.folder / self._files.text(file)
-        with open_file(path) as opened:
-            if opened is None or opened.frames < start + length:
-                raise UserError(f"{path} has changed since it was indexed; run stage 2 again")
-            return read_span(opened, start + first, count)
-
-    def fbank(self, row: int, first: int = 0, count: int | None = None) -> np.ndarray:
-        """`first` and `count` are in samples."""
-        length, _, _, archive, offset, _ = self._rows[row].item()
-        if archive == _NOWHERE:
-            return fbank.fbank(self.samples(row, first, count))
-        matrix = _read_matrix(self.folder / self._files.text(archive), offset)
-        frames = fbank.count_frames(np.asarray(length if count is None else count))
-        return matrix[first // fbank.SHIFT :][:frames]
-
-
-def _read_matrix(archive: Path, offset: int) -> np.ndarray:
-    # Not kaldiio.load_mat, which would run a name that ends in "|" and unpickle an entry.
-    with archive.open("rb") as file:
-        file.seek(offset)
-        if file.read(2) != b"\0B":
-            raise UserError(f"{archive}:{offset} is not a binary Kaldi matrix; correct feats.scp")
-        file.seek(offset)
-        return kaldiio.matio.read_matrix_or_vector(file).astype(np.float32)
 
 
 def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False) -> None:
@@ -145,7 +81,7 @@ def _concatenate_rows(shards: list[Path], path: Path) -> None:
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 part = rows[start : start + _ROWS_AT_ONCE].copy()
                 for column in ("file", "archive"):
-                    part[column][part[column] != _NOWHERE] += files
+                    part[column][part[column] != NOWHERE] += files
                 merged.write(part.data)
             files += len(Store(shard / "files"))
 
@@ -167,7 +103,7 @@ class _Indexer:
 
     def index(self, entries: Sequence[Entry]) -> Iterator[Note]:
         rows = np.zeros(len(entries), ROW)
-        rows["file"] = rows["archive"] = _NOWHERE
+        rows["file"] = rows["archive"] = NOWHERE
         pairs = zip(entries, rows, strict=True)
         yield from self._index_audio(pairs) if self.data.has_audio else self._index_features(pairs)
         self.rows.write(rows.data)
@@ -187,7 +123,7 @@ class _Indexer:
             name, _, offset = place.rpartition(":")
             if not offset.isdecimal():
                 raise UserError(f"{self.data.listing}: {key}: write `id archive.ark:offset`")
-            matrix = _read_matrix(Path(name), int(offset))
+            matrix = read_matrix(Path(name), int(offset))
             shape, row["fingerprint"] = matrix.shape, zlib.crc32(matrix.tobytes())
             if shape[1:] != (fbank.BINS,):
                 raise UserError(f"{self.data.listing}: {key} is {shape}; use 80-bin filterbanks")

@@ -6,7 +6,7 @@ from functools import cache
 
 import torch
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 _WIDE = 256
 """oneDNN compiles a kernel for each shape, which a narrower model's products do not repay."""
@@ -33,7 +33,7 @@ def autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]
     return torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext()
 
 
-def fastest_products(device: torch.device, width: int = _WIDE) -> AbstractContextManager[object]:
+def onednn_matmuls(device: torch.device, width: int = _WIDE) -> AbstractContextManager[object]:
     """On AMD's AVX-512 cores, oneDNN multiplies float32 twice as fast as MKL. PyTorch uses it only
     with leave to round to bf16, so that leave is given where oneDNN is seen not to take it."""
     is_worthwhile = device.type == "cpu" and width >= _WIDE and _onednn_keeps_float32()

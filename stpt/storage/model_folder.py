@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from pydantic import PositiveInt
 
-from stpt.config.base import Section
-from stpt.config.decode import DecodeConfig
 from stpt.config.model import ModelConfig
-from stpt.errors import UserError
-from stpt.files import read_json, write_json
-from stpt.interop.hub import is_hub_name, locate
+from stpt.core.errors import UserError
+from stpt.core.files import read_json, write_json
+from stpt.core.hub import is_hub_name, locate
+from stpt.core.settings import Section
+from stpt.decode.config import DecodeConfig
 
 FORMAT_VERSION = 1
 """Of model folders and of checkpoints."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pocketsphinx
 
-from stpt.data.audio import RATE
+from stpt.audio.reading import RATE
 
 FRAME_SECONDS = 0.03
 _FRAME = round(FRAME_SECONDS * RATE)

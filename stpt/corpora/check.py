@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from stpt.data.audio import MAX_UTTERANCE_SECONDS, RATE, open_entry
-from stpt.data.datadir import DataDir
-from stpt.data.index import sample_span
-from stpt.errors import UserError, some
+from stpt.audio.reading import MAX_UTTERANCE_SECONDS, RATE, open_entry
+from stpt.core.errors import UserError, some
+from stpt.corpora.indexing import sample_span
+from stpt.storage.datadir import DataDir
 from stpt.text.lexicon import cmu_dictionary
 from stpt.text.normalise import english_words
 

@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from stpt.config.decode import DecodeConfig
-from stpt.config.description import DESCRIPTION, LM, MODEL, WEIGHTS, Description, find_model
-from stpt.errors import UserError
-from stpt.files import write_lines
+from stpt.core.errors import UserError
+from stpt.core.files import write_lines
+from stpt.core.outputs import ModelOutput
+from stpt.decode.config import DecodeConfig
 from stpt.score.decoded import result_rows, standing_scores
 from stpt.score.tables import score_table, signatures
-from stpt.stage import ModelOutput
+from stpt.storage.model_folder import DESCRIPTION, LM, MODEL, WEIGHTS, Description, find_model
 from stpt.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,9 @@ def model_files(model: Path, lm: Path | None) -> list[Path]:
     ]
 
 
-def pack(model: Path, config: DecodeConfig, destination: Path, lm: Path | None = None) -> None:
+def pack_model(
+    model: Path, config: DecodeConfig, destination: Path, lm: Path | None = None
+) -> None:
     lm = find_lm(model, lm)
     card = list(_model_card(model))
     output = ModelOutput(destination, *model_files(model, lm), config.model_dump(mode="json"), card)

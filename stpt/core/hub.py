@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 
 def is_hub_name(name: str) -> bool:

@@ -1,24 +1,20 @@
 """Reading text files, and writing any file so that it is either whole or absent."""
 
 import gzip
-import hashlib
 import json
 import operator
 import os
-import re
 import shutil
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import batched, islice, pairwise, starmap, zip_longest
+from itertools import islice, pairwise, starmap, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
-from stpt.errors import UserError, refuse
-
-_INVISIBLE = re.compile("[\u200b\ufeff]")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+from stpt.core.digests import version
+from stpt.core.errors import UserError, refuse
+from stpt.core.unicode import tidy
 
 
 def read_lines(path: Path, skip: int = 0) -> Iterator[str]:
@@ -47,16 +43,6 @@ def _reading(path: Path) -> Iterator[TextIO]:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (EOFError, gzip.BadGzipFile):
         raise UserError(f"{path} is not a whole gzip file; fetch it again") from None
-
-
-def tidy(sentence: str) -> str:
-    """Composed accents, single spaces and no control characters."""
-    sentence = unicodedata.normalize("NFC", sentence)
-    if not sentence.isprintable():  # The plain space is the only printable one.
-        sentence = _CONTROL.sub(" ", _INVISIBLE.sub("", sentence))
-    elif "  " not in sentence:
-        return sentence.strip()
-    return " ".join(sentence.split())
 
 
 def read_parallel(*paths: Path, skip: int = 0) -> Iterator[tuple[str, ...]]:
@@ -180,29 +166,3 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
-
-
-def version(path: Path) -> tuple[str, int, int] | None:
-    """Stands for the contents of a file that is too large to hash. None if it is missing."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return str(path.absolute()), status.st_size, status.st_mtime_ns
-
-
-def digest(*parts: Any) -> str:
-    """A short hash of the contents of each path and the JSON form of everything else."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Path):
-            with part.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        elif isinstance(part, Iterator):  # As a list of its items, which is never held.
-            total.update(b"[")
-            for number, items in enumerate(batched(part, 4096)):
-                total.update((", " * bool(number) + json.dumps(items)[1:-1]).encode())
-            total.update(b"]")
-        else:
-            total.update(json.dumps(part, sort_keys=True).encode())
-    return total.hexdigest()[:16]

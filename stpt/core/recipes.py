@@ -5,10 +5,10 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-from stpt.errors import UserError, suggest
-from stpt.files import write_lines
+from stpt.core.errors import UserError, suggest
+from stpt.core.files import write_lines
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 """Holds `egs2` and `utils`."""
 

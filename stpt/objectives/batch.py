@@ -13,13 +13,13 @@ from torch import Tensor
 from stpt.config.subtasks import Subtask
 from stpt.data.features import Features
 from stpt.nn.mixup import Spans
-from stpt.nn.packed import Layout, Masks, Room, Speech, Targets, Tokens
+from stpt.nn.packed import Layout, LayoutShape, Masks, Speech, Targets, Tokens
 from stpt.text.symbols import EOS, PAD
 
 _ROW_MULTIPLE = 64
 
 
-class Sizes(NamedTuple):
+class Footprint(NamedTuple):
     """What an example, or a pack, takes up."""
 
     items: int
@@ -51,9 +51,9 @@ class Example:
     """Tokens at the start of `target` that are forced, and left out of the loss."""
 
     @property
-    def sizes(self) -> Sizes:
+    def sizes(self) -> Footprint:
         source, target = (0 if each is None else len(each) for each in (self.source, self.target))
-        return Sizes(1, self.frames, source, target)
+        return Footprint(1, self.frames, source, target)
 
 
 class Pack(SimpleNamespace):
@@ -82,27 +82,29 @@ class Pack(SimpleNamespace):
 
 
 @dataclass(frozen=True)
-class Shape:
+class BatchShape:
     """The tensor sizes that all packs of a subtask share."""
 
-    capacity: Sizes
-    longest: Sizes
+    capacity: Footprint
+    longest: Footprint
 
-    def room(self, dimension: str) -> Room:
+    def room(self, dimension: str) -> LayoutShape:
         # Spare slots, with a row each, hold the filler: no kernel ever meets an empty sequence,
         # and no filler sequence is longer than the maximum that kernels are launched for.
         spare = max(8, self.capacity.items // 4)
         slots = self.capacity.items + spare
         rows = getattr(self.capacity, dimension) + slots
         rows = _ROW_MULTIPLE * math.ceil(rows / _ROW_MULTIPLE)
-        return Room(rows, slots, max(getattr(self.longest, dimension), math.ceil(rows / spare)))
+        return LayoutShape(
+            rows, slots, max(getattr(self.longest, dimension), math.ceil(rows / spare))
+        )
 
 
 def make_pack(
     examples: Sequence[Example],
     settings: Subtask,
     features: Features | None = None,
-    shape: Shape | None = None,
+    shape: BatchShape | None = None,
     seed: Sequence[int] = (0,),
 ) -> Pack:
     """Without a `shape`, the pack is exactly as large as its examples."""
@@ -110,7 +112,7 @@ def make_pack(
     def column(name: str) -> list[np.ndarray]:
         return [] if getattr(examples[0], name) is None else [getattr(e, name) for e in examples]
 
-    def room(dimension: str) -> Room | None:
+    def room(dimension: str) -> LayoutShape | None:
         return shape.room(dimension) if shape else None
 
     seconds = sum(example.seconds for example in examples)
@@ -141,7 +143,9 @@ def make_pack(
     return pack
 
 
-def _pack_targets(targets: list[np.ndarray], unscored: list[int], room: Room | None) -> Targets:
+def _pack_targets(
+    targets: list[np.ndarray], unscored: list[int], room: LayoutShape | None
+) -> Targets:
     layout = Layout.of(list(map(len, targets)), room)
     gold = _join(targets, layout.rows, PAD).long()
     inputs = torch.where(layout.position == 0, EOS, gold.roll(1))

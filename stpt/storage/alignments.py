@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stpt.data.store import Store
+from stpt.storage.store import Store
 
 NO_WORD = -1
 

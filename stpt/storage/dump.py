@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from stpt.align.labels import AlignmentStore, alignment_dir
-from stpt.data.index import SpeechIndex
-from stpt.data.store import Store
-from stpt.errors import UserError
-from stpt.stage import STAMP, read_stamp
+from stpt.core.errors import UserError
+from stpt.core.outputs import STAMP, read_stamp
+from stpt.storage.alignments import AlignmentStore, alignment_dir
+from stpt.storage.index import SpeechIndex
+from stpt.storage.store import Store
 from stpt.text.prepare import token_dir
 from stpt.text.vocabulary import Vocabulary
 

@@ -14,10 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from stpt.config.base import Rate, Section
-from stpt.config.description import Description, find_model
 from stpt.config.model import FbankConfig, LmConfig, ModelConfig
 from stpt.config.subtasks import Decoded, S2t, SpeechSubtask, Subtasks
+from stpt.core.settings import Rate, Section
+from stpt.storage.model_folder import Description, find_model
 
 SUBTASKS_OF = {
     "stpt": ("t2t", "ssl", "s2p", "s2t", "paired", "mixup"),

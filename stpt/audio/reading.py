@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from stpt.errors import UserError
+from stpt.core.errors import UserError
 
 RATE = 16_000
 MAX_UTTERANCE_SECONDS = 300
@@ -60,7 +60,7 @@ def _open_any(path: Path, stack: ExitStack) -> soundfile.SoundFile:
     try:
         return soundfile.SoundFile(path)
     except soundfile.LibsndfileError:
-        from stpt.data.video import extract_audio
+        from stpt.audio.video import extract_audio
 
         extracted = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stpt-")), "audio")
         if not extract_audio(path, extracted, RATE):

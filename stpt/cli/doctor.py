@@ -9,8 +9,8 @@ from importlib.util import find_spec
 import torch
 
 from stpt.align.mfa import find_mfa
-from stpt.device import has_bf16
-from stpt.recipes import ROOT
+from stpt.core.recipes import ROOT
+from stpt.nn.device import has_bf16
 
 
 def examine() -> Iterator[tuple[str, object, str]]:

@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from stpt.errors import UserError, refuse
-from stpt.files import count_lines, read_table, stream_table, tidy, write_table
-from stpt.stage import DataOutput, Note, log_notes, write_notes
+from stpt.core.errors import UserError, refuse
+from stpt.core.files import count_lines, read_table, stream_table, write_table
+from stpt.core.outputs import DataOutput, Note, log_notes, write_notes
+from stpt.core.unicode import tidy
 
 PHONEMES = "phonemes"
 """An optional file of `id ▁K AE1 T` lines, used in place of the transcript's pronunciation."""

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Self
 
-from stpt.config.base import Section, parse_yaml
-from stpt.config.train import TrainConfig
-from stpt.errors import UserError
-from stpt.files import read_lines
+from stpt.core.errors import UserError
+from stpt.core.files import read_lines
+from stpt.core.settings import Section, parse_yaml
+from stpt.train.config import TrainConfig
 
 
-class RunSpec(Section):
+class TrainingJob(Section):
     config: TrainConfig
     folder: Path
     audio: Path

@@ -1,0 +1,1 @@
+"""What models are trained on. An objective owns its examples, its batches and its loss."""

@@ -1,0 +1,1 @@
+"""What stages leave on disk, and how later ones read it."""
