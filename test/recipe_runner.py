@@ -2,9 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
+from functools import cache
 
-from stpt.core.recipes import copy_recipe
+from stpt.core.recipes import ROOT, copy_recipe
+from stpt.pipeline.checks import check
+from stpt.pipeline.options import Options
+from stpt.pipeline.planner import Planner
 
 SHORT = "max_updates=4 max_epochs=null valid_every=2 optim.warmup=1 runtime.threads=1"
 
@@ -34,3 +39,19 @@ class Recipe:
 def short(*stages, settings=""):
     """Options that cut each of `stages` to a few updates."""
     return [word for stage in stages for word in (f"--{stage}_args", f"{SHORT} {settings}")]
+
+
+@cache
+def _options_of(name):
+    """What the recipe's run.sh gives `stpt plan`, read from its --help."""
+    script = ROOT / "egs2" / name / "run.sh"
+    text = subprocess.run([script, "--help"], capture_output=True, text=True, check=True).stdout
+    found = re.findall(r"^  --(\w+) .*?(?: \[(.*)\])?$", text, re.MULTILINE)
+    return dict(found) | {"cmd_backend": "local"}
+
+
+def graph_of(name, **changes):
+    """The checked graph of a shipped recipe, planned from the current folder."""
+    planner = Planner(Options.check(_options_of(name) | changes, name))
+    check(planner, graph := planner.graph())
+    return graph

@@ -7,8 +7,9 @@ import torch
 from stpt.decode.config import DecodeConfig
 from stpt.decode.search import Search
 from stpt.interop.fairseq import convert_checkpoint, read_dictionary
-from stpt.models.folder import assemble
+from stpt.methods.folder import assemble
 from stpt.objectives.batch import Example
+from stpt.text.subwords import SentencePieceTokenizer
 from stpt.text.vocabulary import Vocabulary
 
 GROUPS = [[0], [1], [2], [0, 1, 2]]
@@ -18,12 +19,13 @@ class Reference:
     def __init__(self, shared, name):
         folder = shared / "reference"
         self.arrays = np.load(folder / f"{name}.npz")
+        config, weights = convert_checkpoint(folder / f"{name}.pt", wav2vec_heads=2)
         vocabulary = Vocabulary(
-            read_dictionary(folder / "tgt_dict.txt"),
+            SentencePieceTokenizer(read_dictionary(folder / "tgt_dict.txt")),
             ["de"],
+            source_units=config.source_units,
             phonemes=read_dictionary(folder / "src_dict.txt"),
         )
-        config, weights = convert_checkpoint(folder / f"{name}.pt", wav2vec_heads=2)
         self.model = assemble(config, vocabulary, weights, folder)
 
     def get(self, number, key):
@@ -37,9 +39,7 @@ class Reference:
         waveform = self.get(number, "waveform")
         frames = int(features.count_frames(np.asarray(len(waveform))))
         signal = features.from_samples(waveform)
-        return Example(
-            str(number), 1.0, signal, frames, target=self.get(number, "target"), **fields
-        )
+        return Example(signal=signal, frames=frames, target=self.get(number, "target"), **fields)
 
     def check_logits(self, logits, group, key):
         expected = np.concatenate([self.get(number, key) for number in group])

@@ -41,19 +41,19 @@ class Stepper:
         torch.manual_seed(0)
         self.model = experiment.build_model().to(device)
         self.factory = UpdateFactory(experiment.feeds, 100, self.runtime, Share())
-        self.factory.plan_packs(lambda feed: feed.maker.budget)
+        self.factory.plan_batches(lambda feed: feed.objective.budget)
 
-    def packs(self, update):
-        return TensorBuffer(self.factory.packs(update)).to(self.runtime.device)
+    def batches(self, update):
+        return TensorBuffer(self.factory.batches(update)).to(self.runtime.device)
 
-    def accumulate(self, packs):
+    def accumulate(self, batches):
         meter = Meter()
-        accumulate_gradient(self.model, packs, self.config, self.runtime, Ranks(), meter)
+        accumulate_gradient(self.model, batches, self.config, self.runtime, Ranks(), meter)
         return meter
 
     def gradient(self, update):
         self.model.zero_grad()
-        stats = self.accumulate(self.packs(update)).read(Ranks())
+        stats = self.accumulate(self.batches(update)).read(Ranks())
         parts = [p.grad.flatten().cpu() for p in self.model.parameters() if p.grad is not None]
         return torch.cat(parts), {key: v for key, v in stats.items() if key.endswith("/loss")}
 

@@ -16,7 +16,7 @@ from stpt.core.outputs import Jobs
 from stpt.corpora.grammar import distinct_pairs
 from stpt.corpora.indexing import build_index
 from stpt.storage.datadir import DataDir, Utterance, write_data_dir
-from stpt.storage.dump import Dump
+from stpt.storage.dump import Dump, transcript_dir
 from stpt.text.lexicon import EnglishLexicon
 from stpt.text.normalise import english_words
 from stpt.text.prepare import build_tokens, build_vocabulary
@@ -97,9 +97,12 @@ def prepare(root, source="phonemes", aligner=align_tones, source_language="en"):
     """Stages 2 to 4."""
     dump, sets = Dump(root / "audio", root / "text"), sorted((root / "data").iterdir())
     build_vocabulary(dump.text, [root / "data/train"], source_language, ["de"], source, "bpe", 120)
+    characters, spoken = transcript_dir(dump.text, "characters"), [source_language]
+    build_vocabulary(characters, [root / "data/train"], *spoken, spoken, "none", "characters", 0)
     for folder in sets:
         build_index(DataDir(folder), dump.audio / folder.name, Jobs())
         build_tokens(folder, dump.text, Jobs())
+        build_tokens(folder, characters, Jobs())
         if aligner:
             AlignedSet(folder, dump).align(aligner, [], 0, Jobs())
     return root

@@ -51,7 +51,7 @@ printf -v further 'model=%q' "\"$init_model\""
 if [[ -n $init_model ]]; then
     stpt check-config train --config conf/train_further.yaml "--set=$further" >/dev/null
 fi
-if [[ $(option_value dry_run false "$@") == false ]]; then
+if [[ $(option_value dry_run false "$@")$(option_value print_plan false "$@") != *true* ]]; then
     for name in $(option_names); do
         printf -- '--%s=%s\n' "$name" "${!name}"
     done >corpus.options
@@ -73,16 +73,10 @@ if [[ -n $init_model ]]; then
     exec "${stages[@]}" "${passed_on[@]}" --finetune_args "$overrides"
 fi
 
-if [[ $method != s2t ]]; then
-    stages+=(--text_config "$conf/train_text.yaml")
-elif [[ $(option_value stage 1 "$@") == 1 && $(option_value dry_run false "$@") == false ]]; then
-    # Whether there are transcripts to pre-train on shows only once the corpus has been read.
-    "${stages[@]}" "${passed_on[@]}" --stop_stage 1 --chain false
-    passed_on+=(--stage 2)
-fi
-if [[ $method == s2t && (-z $tgt_lang || $tgt_lang == "$src_lang" || ! -f data/train/text) ]]; then
-    stages+=(--finetune_config "$conf/train_pretrain.yaml")
+[[ ! -f $conf/train_text.yaml ]] || stages+=(--text_config "$conf/train_text.yaml")
+if [[ $method == s2t && ${tgt_lang:-$src_lang} == "$src_lang" ]]; then
+    stages+=(--finetune_config "$conf/train_pretrain.yaml") # The recogniser is all there is.
 elif [[ -f $conf/train_pretrain.yaml ]]; then
-    stages+=(--pretrain_config "$conf/train_pretrain.yaml")
+    stages+=(--pretrain_config "$conf/train_pretrain.yaml" --require_transcripts false)
 fi
 exec "${stages[@]}" "${passed_on[@]}"

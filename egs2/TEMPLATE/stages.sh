@@ -9,7 +9,7 @@
 # A stage without a configuration is passed over. Running again redoes only what is missing or
 # stale, and resumes training.
 
-# shellcheck disable=SC2034 # Each stage's options are read by name.
+# shellcheck disable=SC2034,SC2154 # Options are read by name, and the plan sets variables.
 set -euo pipefail
 
 # Options
@@ -29,6 +29,7 @@ inference_nj=1      # parallel decoding jobs
 gpu_inference=false # decode on a GPU
 chain=false         # queue all stages as dependent Slurm jobs, and return
 dry_run=false       # print what would be run or submitted
+print_plan=false    # print the sets, folders and models of every stage as JSON, and stop
 
 # Data
 local_data_opts= # options for local/data.sh
@@ -42,9 +43,10 @@ text_only_sets=  # text without speech
 src_lang=en      # the spoken language
 tgt_lang=en      # the language to write, or a list; --src_lang gives recognition
 feats_type=raw   # raw; fbank, to compute filterbanks once in stage 2; or none, without speech
+require_transcripts=true # false passes over s2t's recogniser if --train_set has none
 
 # Text and alignment
-method=stpt        # stpt, stemm or s2t
+method=stpt        # stpt, stemm, s2t, or a plugin's
 token_type=unigram # unigram, bpe or char
 nbpe=10000         # the number of subwords
 asr_nbpe=5000      # the same for the s2t method's recognition model
@@ -93,77 +95,22 @@ if [[ $cmd_backend == local && -n ${STPT_LOCAL_THREADS:-} ]]; then # Set by stpt
 fi
 command -v stpt >/dev/null || die "stpt is not installed; run make in $STPT_ROOT"
 
-read -ra languages <<<"$tgt_lang"
-((${#languages[@]})) || die "--tgt_lang needs a language"
+# Which sets, folders and models each stage works on is `stpt plan`'s to say: see stpt/pipeline.
+given=("cmd_backend=$cmd_backend")
+for name in $(option_names); do
+    given+=("$name=${!name}")
+done
+! $print_plan || exec stpt plan --json "${given[@]}"
 
-# Set names hold no spaces, so lists of them are plain words. {lang} stands for each language.
-expand() {
-    local name language
-    for name in ${1//\{src\}/$src_lang}; do
-        for language in "${languages[@]}"; do
-            echo "${name//\{lang\}/$language}"
-        done
-    done | awk '!seen[$0]++' | tr '\n' ' '
-}
-
-set -f +u # No globbing of set names; and macOS's bash takes an empty array for an unset one.
-read -ra train <<<"$(expand "$train_set")"
-read -ra finetune <<<"$(expand "${finetune_set:-$train_set}")"
-read -ra valid <<<"$(expand "$valid_set")"
-read -ra test <<<"$(expand "$test_sets")"
-read -ra text_test <<<"$(expand "$text_test_sets")"
-read -ra unlabelled <<<"$(expand "$unlabelled_sets")"
-read -ra text_only <<<"$(expand "$text_only_sets")"
-labelled=("${train[@]}" "${finetune[@]}" "${valid[@]}")
-
-corpus_name=$(IFS=- && echo "${languages[*]}")
-[[ $src_lang == en ]] || corpus_name=${src_lang}_$corpus_name
-audio=$dumpdir/$feats_type
-text=$dumpdir/text_$corpus_name
-pretrain_text=$text
-vocabulary_sets=("${train[@]}" "${finetune[@]}" "${text_only[@]}")
-aligned=("${train[@]}" "${valid[@]}")
-case $method in
-stpt)
-    source_units=phonemes
-    # Only fine-tuning that mixes or shuffles words needs its sets aligned.
-    if [[ -n $finetune_set && -n $finetune_config ]] &&
-        stpt check-config train --config "$finetune_config" "--set=$finetune_args" |
-        grep -E '^  mixup:$|shuffle_words: .*[1-9]' >/dev/null; then
-        aligned=("${labelled[@]}")
-    fi
-    ;;
-stemm)
-    source_units=subwords
-    vocabulary_sets=("${train[@]}" "${finetune[@]}")
-    aligned=("${labelled[@]}")
-    ;;
-s2t)
-    source_units=none aligner=none
-    pretrain_text=$dumpdir/asr_text_$corpus_name
-    ;;
-*) die "--method is '$method'; choose stpt, stemm or s2t" ;;
-esac
-((${#text_only[@]})) || bitext_config=
-[[ -z $text_test_sets || -n $bitext_config$text_config ]] ||
-    die "--text_test_sets needs a text model; give --text_config"
-last_training=5
-[[ -z $pretrain_config ]] || last_training=6
-[[ -z $finetune_config ]] || last_training=7
-packed=$expdir/packed${tag:+_$tag}
-decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
-inference_gpus=0 inference_device=cpu
-! $gpu_inference || inference_gpus=1 inference_device=cuda
-
-wanted() {
-    local skip=$skip_eval
-    (($1 > 8)) || skip=$skip_train
-    (($1 > 4)) || skip=$skip_data_prep
-    ((stage <= $1 && $1 <= stop_stage)) && [[ $skip == false ]]
+plan() {
+    local variables
+    variables=$(stpt plan "${given[@]}")
+    eval "$variables"
+    export STPT_PLUGINS="${STPT_PLUGINS:-} ${plugins[*]}"
 }
 
 begin() {
-    wanted "$1" && echo "$(date +%T) Stage $1: $2"
+    [[ " ${stages[*]} " == *" $1 "* ]] && echo "$(date +%T) Stage $1: $2"
 }
 
 # Runs a job with one of the runners of cmd.sh.
@@ -176,14 +123,8 @@ submit() {
     "${runner[@]}" "${@:2}"
 }
 
-# A local job makes its checks at once; a queued one might wait hours to make them. In a chain,
-# the inputs of later jobs do not exist yet.
-worth_checking() {
-    [[ $cmd_backend != local && $dry_run == false && ! -s $STPT_CHAIN ]]
-}
-
-# Runs a light step on this machine; or as a job, in a chain or a dry run.
-light() {
+# Runs a short command on this machine; or as a job, in a chain or a dry run.
+run_here() {
     if $chain || $dry_run; then
         submit "$train_cmd" "$expdir/log/steps.log" "$@"
     else
@@ -196,103 +137,62 @@ sharded() {
     local submitter=$1 count=$2 log=$3
     shift 3
     submit "$submitter" "JOB=1:$count" "$log.JOB.log" "$@" --nj "$count" --job JOB
-    light "$@" --nj "$count"
+    run_here "$@" --nj "$count"
 }
 
-prepare_text() {
-    local folder=$1 size=$2 adopted=()
-    shift 2
-    ! $init_vocabulary || adopted=(--from_model "$init_model")
-    submit "$train_cmd" "$folder/log/vocabulary.log" \
-        stpt prepare vocabulary "${vocabulary_sets[@]/#/data/}" --text "$folder" \
-        --src_lang "$src_lang" --tgt_lang "$@" --source "$source_units" \
-        --token_type "$token_type" --nbpe "$size" ${lexicon:+--lexicon "$lexicon"} "${adopted[@]}"
-    sharded "$train_cmd" "$nj" "$folder/log/tokens" \
-        stpt prepare tokens "${labelled[@]/#/data/}" "${text_only[@]/#/data/}" \
-        "${text_test[@]/#/data/}" --text "$folder"
+# A local job makes its checks at once, but a queued one might wait hours to make them. In a chain,
+# the inputs of later jobs do not exist yet.
+check_before_queueing() {
+    [[ $cmd_backend == local || $dry_run == true || -s $STPT_CHAIN ]] || "$@"
 }
 
-# training STAGE NAME TEXT_DIR [OPTION]... sets $folder, and trains there if the stage is wanted.
-# An experiment before --stage is shared with untagged runs, unless it has this tag itself.
-training() {
-    local number=$1 name=$2 text_dir=$3 config=$2_config overrides=$2_args
-    shift 3
-    folder=$expdir/${name}_$corpus_name
-    local tagged_lm=0
-    [[ ! -d $expdir/lm_${corpus_name}_$tag ]] || tagged_lm=1
-    if ((number >= stage || (number == last_training && stage > 8 && ! tagged_lm))) || [[ -d ${folder}_$tag ]]; then
-        folder+=${tag:+_$tag}
-    fi
-    begin "$number" "training $folder; see its train.log" || return 0
-    local command=(stpt train "$folder" --config "${!config}" "--set=${!overrides} ${seed:+seed=$seed}"
-        --audio "$audio" --text "$text_dir" --train "${train[@]}" --valid "${valid[@]}"
-        --unlabelled "${unlabelled[@]}" --text_only "${text_only[@]}" --init "${starts[@]}"
-        --ngpu "$ngpu" --nproc "$nproc" --num_nodes "$num_nodes" "$@")
-    if worth_checking; then
-        "${command[@]}" --check
-    fi
-    submit "$cuda_cmd" --gpu "$ngpu" --num_nodes "$num_nodes" --resumable true \
-        "$folder/train.log" "${command[@]}"
-}
-
-decode() {
-    local system=$1 out=$2
-    shift 2
-    sharded "$decode_cmd --gpu $inference_gpus" "$inference_nj" "$out/log/decode" \
-        stpt decode "$system" "$@" --out "$out" --device "$inference_device" "${decoding[@]}"
-}
-
-# A mistake in a late stage's settings should not wait for the early stages.
-for step in 5:bitext 5:text 6:pretrain 7:finetune 8:lm; do
-    config=${step#*:}_config overrides=${step#*:}_args
-    if wanted "${step%:*}" && [[ -n ${!config} ]]; then
-        stpt check-config train --config "${!config}" "--set=${!overrides}" >/dev/null
-    fi
-done
-if wanted 9; then
-    stpt check-config decode "${decoding[@]}" >/dev/null
-fi
-
-if wanted 11 && [[ $init_model -ef $packed ]]; then
-    die "stage 11 would replace --init_model $init_model; add --tag NAME"
-fi
-
+set -f +u # No globbing of set names; and macOS's bash takes an empty array for an unset one.
+plan
+decoding=(${inference_config:+--config "$inference_config"} "--set=$inference_args")
+inference_gpus=0 inference_device=cpu
+! $gpu_inference || inference_gpus=1 inference_device=cuda
 export STPT_DRY_RUN=$dry_run STPT_CHAIN=
 if $chain; then
-    [[ $cmd_backend == slurm ]] || die "--chain needs cmd_backend=slurm in cmd.sh"
     STPT_CHAIN=$expdir/chain.$$.jobs
     $dry_run || mkdir -p "$expdir"
 fi
 
 if begin 1 "corpus to data directories"; then
     read -ra options <<<"$local_data_opts"
-    light env src_lang="$src_lang" tgt_lang="$tgt_lang" nj="$nj" \
-        sets="${labelled[*]} ${test[*]} ${text_test[*]}" \
-        held_out="${valid[*]} ${test[*]} ${text_test[*]}" \
-        unlabelled_sets="${unlabelled[*]}" text_only_sets="${text_only[*]}" \
-        bash local/data.sh "${options[@]}"
+    command=(env src_lang="$src_lang" tgt_lang="$tgt_lang" nj="$nj" sets="${labelled[*]}"
+        held_out="${held_out[*]}" unlabelled_sets="${unlabelled[*]}"
+        text_only_sets="${text_only[*]}" bash local/data.sh "${options[@]}")
+    if $is_provisional && ! $dry_run; then
+        "${command[@]}"
+        plan
+    else
+        run_here "${command[@]}"
+    fi
 fi
 
-if [[ $feats_type != none ]] && begin 2 "check and index audio"; then
-    spoken=("${labelled[@]}" "${test[@]}" "${unlabelled[@]}")
-    if worth_checking; then
-        stpt data check "${spoken[@]/#/data/}" --quick
-    fi
+if ((${#spoken[@]})) && begin 2 "check and index audio"; then
+    check_before_queueing stpt data check "${spoken[@]/#/data/}" --quick
     sharded "$train_cmd" "$nj" "$audio/log/index" \
         stpt prepare audio "${spoken[@]/#/data/}" --audio "$audio" --feats_type "$feats_type"
 fi
 
 if begin 3 "subwords and phonemes"; then
-    prepare_text "$text" "$nbpe" "${languages[@]}"
-    if [[ $pretrain_text != "$text" && -n $pretrain_config ]]; then
-        prepare_text "$pretrain_text" "$asr_nbpe" "$src_lang"
-    fi
+    for step in "${tokenisings[@]}"; do
+        eval "$step"
+        submit "$train_cmd" "$step_folder/log/vocabulary.log" \
+            stpt prepare vocabulary "${step_learnt_from[@]/#/data/}" --text "$step_folder" \
+            --src_lang "$src_lang" --tgt_lang "${step_languages[@]}" --source "$step_source" \
+            --token_type "$step_token_type" --nbpe "$step_size" ${lexicon:+--lexicon "$lexicon"} \
+            ${step_from_model:+--from_model "$step_from_model"}
+        sharded "$train_cmd" "$nj" "$step_folder/log/tokens" \
+            stpt prepare tokens "${step_sets[@]/#/data/}" --text "$step_folder"
+    done
 fi
 
-if [[ $aligner != none ]] && begin 4 "forced alignment"; then
+if ((${#aligned[@]})) && begin 4 "forced alignment"; then
     if [[ $aligner == mfa && -z $mfa_model ]]; then
         submit "$train_cmd" --num-threads "$nj" "$text/log/mfa.log" stpt prepare mfa \
-            "${train[@]/#/data/}" --audio "$audio" --text "$text" --nj "$nj" \
+            "${aligner_sets[@]/#/data/}" --audio "$audio" --text "$text" --nj "$nj" \
             ${mfa_config:+--mfa_config "$mfa_config"}
     fi
     sharded "$train_cmd" "$nj" "$text/log/align" stpt align "${aligned[@]/#/data/}" \
@@ -301,85 +201,42 @@ if [[ $aligner != none ]] && begin 4 "forced alignment"; then
         ${alignments:+--alignments "$alignments"}
 fi
 
-report=
-starts=(${init_model:+"$init_model"}) # the models that the next stage starts from
-final=$init_model
-systems=()
-text_model=
-analysed=()
-
-for name in bitext text; do
-    config=${name}_config
-    if [[ -n ${!config} ]]; then
-        training 5 "$name" "$text"
-        starts=("$folder") final=$folder text_model=$folder
-    fi
+for step in "${trainings[@]}"; do # Stages 5 to 8
+    eval "$step"
+    begin "$step_number" "training $step_folder; see its train.log" || continue
+    command=(stpt train "$step_folder" --config "$step_config" "--set=$step_overrides"
+        --audio "$audio" --text "$step_text" --train "${step_train[@]}" --valid "${valid[@]}"
+        --unlabelled "${unlabelled[@]}" --text_only "${text_only[@]}" --init "${step_init[@]}"
+        --ngpu "$ngpu" --nproc "$nproc" --num_nodes "$num_nodes")
+    check_before_queueing "${command[@]}" --check
+    submit "$cuda_cmd" --gpu "$ngpu" --num_nodes "$num_nodes" --resumable true \
+        "$step_folder/train.log" "${command[@]}"
 done
 
-if [[ -n $pretrain_config && $method == stemm ]]; then
-    # The acoustic encoder is pre-trained by itself, and joins the text model in stage 7.
-    training 6 pretrain "$text" --init
-    starts+=("$folder")
-elif [[ -n $pretrain_config ]]; then
-    training 6 pretrain "$pretrain_text"
-    starts=("$folder") final=$folder
-    ! $analyze || analysed+=("$folder")
-    # The s2t method's recogniser is a system in its own right.
-    [[ $method != s2t || -z $finetune_config ]] || systems+=("$folder")
-fi
-
-if [[ -n $finetune_config ]]; then
-    training 7 finetune "$text" --train "${finetune[@]}"
-    final=$folder
-    ! $analyze || analysed+=("$folder")
-fi
-# A model that was only given, not trained, is decoded into a folder of its own.
-home=$final
-[[ $final != "$init_model" ]] || home=$expdir/given_$(basename "$final")
-
-lm=
-if [[ -n $lm_config ]]; then
-    training 8 lm "$text" --init
-    lm=$folder
-fi
-
-speech=("${test[@]/#/data/}" --audio "$audio")
-decodings=()
-((${#text_test[@]} == 0)) || decodings+=("$text_model/${inference_tag}_text")
-if ((${#test[@]})); then
-    decodings+=("${systems[@]/%//$inference_tag}" "$home/$inference_tag")
-    decodings+=(${lm:+"$home/${inference_tag}_lm"})
-fi
-
 if begin 9 "average and decode"; then
-    [[ -n $final ]] || die "there is nothing to decode; give --finetune_config"
-    if ((${#text_test[@]})); then
-        light stpt average "$text_model"
-        decode "$text_model" "${decodings[0]}" "${text_test[@]/#/data/}" --text "$text"
-    fi
-    if ((${#test[@]})); then
-        for system in "${systems[@]}"; do
-            light stpt average "$system"
-            decode "$system" "$system/$inference_tag" "${speech[@]}"
-        done
-        [[ $final == "$init_model" ]] || light stpt average "$final"
-        decode "$final" "$home/$inference_tag" "${speech[@]}"
-        [[ -z $lm ]] || decode "$final" "$home/${inference_tag}_lm" "${speech[@]}" --lm "$lm"
-    fi
+    for step in "${decodings[@]}"; do
+        eval "$step"
+        ! $step_is_experiment || run_here stpt average "$step_model"
+        sharded "$decode_cmd --gpu $inference_gpus" "$inference_nj" "$step_out/log/decode" \
+            stpt decode "$step_model" "${step_sets[@]/#/data/}" "--$step_input" "$step_dump" \
+            --out "$step_out" --device "$inference_device" ${step_lm:+--lm "$step_lm"} \
+            "${decoding[@]}"
+    done
 fi
 
+report=
 if begin 10 "score"; then
-    options=(--dump "$dumpdir" --examples "$examples")
     for experiment in "${analysed[@]}"; do
         submit "$decode_cmd --gpu $inference_gpus" "$experiment/analyze.log" \
             stpt analyze "$experiment" --device "$inference_device"
     done
+    options=(--dump "$dumpdir" --examples "$examples")
     $normalise_wer || options+=(--as_written)
-    report=$(light stpt report "$expdir" "${decodings[@]}" "${options[@]}")
+    report=$(run_here stpt report "$expdir" "${scored[@]}" "${options[@]}")
 fi
 
 if begin 11 "pack"; then
-    light stpt pack "$final" "$packed" "${decoding[@]}" ${lm:+--lm "$lm"}
+    run_here stpt pack "$final" "$packed" "${decoding[@]}" ${lm:+--lm "$lm"}
 fi
 
 [[ -z $report ]] || printf '\n%s\n' "$report"

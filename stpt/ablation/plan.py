@@ -1,27 +1,21 @@
-"""Which variants an ablation runs, and which stages they have in common."""
+"""Which variants an ablation runs."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from stpt.core.errors import suggest
 from stpt.core.settings import Section
+from stpt.pipeline.options import TRAINING_STAGES
 
 type Options = dict[str, str | int | float | bool | list[str] | None]
 """For run.sh, without the dashes. An empty configuration leaves its stage out."""
 
-STAGES = {"bitext": 5, "text": 5, "pretrain": 6, "finetune": 7, "lm": 8, "inference": 9}
-"""By the prefix of their options and of their folders."""
-FIRST_STAGE, LAST_STAGE = 5, 9
 DUMP = "dump"
-_VARIABLE = [f"{name}_{kind}" for name in STAGES for kind in ("config", "args")] + ["init_model"]
+_VARIABLE = [
+    f"{name}_{kind}" for name in (*TRAINING_STAGES, "inference") for kind in ("config", "args")
+] + ["init_model"]
 _RESERVED = ("stage", "stop_stage", "expdir", "dumpdir", "tag", "inference_tag", "seed", "chain")
-
-
-class Sharing(NamedTuple):
-    donor: str | None
-    first_stage: int
-    """The stages before it are the donor's."""
 
 
 class Plan(Section):
@@ -60,16 +54,6 @@ class Plan(Section):
             before = merged.get(key, "") if key.endswith("_args") else ""
             merged[key] = f"{before} {_as_word(value)}".strip()
         return merged
-
-    def sharing(self, variant: str) -> Sharing:
-        """The earlier variant that agrees with this one for the most stages."""
-        best, own = Sharing(None, FIRST_STAGE), self.options_of(variant)
-        for other in list(self.variants)[: list(self.variants).index(variant)]:
-            differing = {key for key, _ in own.items() ^ self.options_of(other).items()}
-            stages = (STAGES.get(key.partition("_")[0], FIRST_STAGE) for key in differing)
-            if (stage := min(stages, default=LAST_STAGE)) > best.first_stage:
-                best = Sharing(other, stage)
-        return best
 
 
 def _as_word(value: object) -> str:

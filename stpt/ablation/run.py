@@ -1,12 +1,15 @@
 """The folder of one variant and seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from stpt.ablation.plan import STAGES, Plan
+from stpt.ablation.plan import Plan
+from stpt.ablation.sharing import Sharing
 from stpt.core.errors import UserError
 from stpt.core.files import read_json, write_json
+from stpt.pipeline.graph import Graph
+from stpt.pipeline.options import TRAINING_STAGES
 
 _RECORD = "options.json"
 
@@ -36,7 +39,9 @@ class Run:
         return f"{self.variant}.decode"
 
     def experiments(self) -> list[Path]:
-        return [folder for name in STAGES for folder in sorted(self.folder.glob(f"{name}_*"))]
+        return [
+            folder for name in TRAINING_STAGES for folder in sorted(self.folder.glob(f"{name}_*"))
+        ]
 
     def record(self, finished: bool) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -46,26 +51,22 @@ class Run:
     def _recorded(self) -> dict[str, Any]:
         return read_json(self.folder / _RECORD) if (self.folder / _RECORD).exists() else {}
 
-    def refuse_leftovers(self) -> None:
+    def refuse_leftovers(self, graph: Graph, sharing: Sharing) -> None:
         """Experiments of an earlier plan, for stages that the variant no longer trains."""
-        before, now = self._recorded().get("options", {}), self.plan.options_of(self.variant)
-        first_stage = self.plan.sharing(self.variant).first_stage
+        own = {each.folder.name for each in graph.trainings if each.number >= sharing.first_stage}
         for folder in self.experiments():
-            name = folder.name.partition("_")[0]
-            key = f"{name}_config"
-            is_dropped = not now.get(key) and now.get(key) != before.get(key)
-            if not folder.is_symlink() and (is_dropped or STAGES[name] < first_stage):
+            if not folder.is_symlink() and folder.name not in own:
                 raise UserError(
                     f"the plan has changed, and {self.variant} no longer trains {folder}; "
                     "move or delete that folder"
                 )
 
-    def link_shared_stages(self) -> None:
+    def link_shared_stages(self, graph: Graph, sharing: Sharing) -> None:
         for link in filter(Path.is_symlink, self.experiments()):
             link.unlink()
-        donor, first_stage = self.plan.sharing(self.variant)
-        for shared in Run(self.plan, self.root, donor, self.seed).experiments() if donor else ():
-            if STAGES[shared.name.partition("_")[0]] < first_stage:
+        for training in graph.trainings:
+            if sharing.donor and training.number < sharing.first_stage:
+                shared = replace(self, variant=sharing.donor).folder / training.folder.name
                 (self.folder / shared.name).symlink_to(
                     shared.relative_to(self.folder, walk_up=True)
                 )

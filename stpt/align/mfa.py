@@ -40,6 +40,13 @@ def find_mfa() -> Path | None:
     return Path(found).absolute() if found else None
 
 
+def require_mfa() -> Path:
+    if (mfa := find_mfa()) is None:
+        script = ROOT / "tools" / "install_mfa.sh"
+        raise UserError(f"mfa is not installed; run {script}, or for English use --aligner sphinx")
+    return mfa
+
+
 class _Workspace:
     """One call's corpus, dictionary and state, so that jobs that share a home never collide."""
 
@@ -62,10 +69,7 @@ class _Workspace:
             stem.with_suffix(".lab").write_text(" ".join(words[word] for word in request.words))
 
     def run(self, action: str, *arguments: object) -> None:
-        if (mfa := find_mfa()) is None:
-            raise UserError(
-                "mfa is not installed; run tools/install_mfa.sh, or use --aligner sphinx"
-            )
+        mfa = require_mfa()
         environment = os.environ | {
             "PATH": f"{mfa.parent}{os.pathsep}{os.environ['PATH']}",
             "MFA_ROOT_DIR": str(self.folder / "state"),

@@ -17,13 +17,13 @@ from stpt.audio.reading import MAX_UTTERANCE_SECONDS
 from stpt.core.digests import digest
 from stpt.core.errors import UserError
 from stpt.core.outputs import NOTES, Jobs, Note, Output, Shard, read_notes
-from stpt.storage.alignments import NO_WORD, STORES, AlignmentStore, Timeline, alignment_dir
+from stpt.storage.alignments import NO_WORD, STORES, AlignmentStore, Timeline
 from stpt.storage.datadir import ALIGNMENT, DataDir
-from stpt.storage.dump import Dump
+from stpt.storage.dump import Dump, alignment_dir, token_dir
 from stpt.storage.store import Store, StoreWriter, concatenate_stores
 from stpt.text.g2p import Pronunciation
 from stpt.text.lexicon import EVENTS, read_lexicon, starts_spoken_word
-from stpt.text.prepare import LEXICON, load_vocabulary, token_dir
+from stpt.text.prepare import LEXICON, load_vocabulary
 from stpt.text.symbols import SILENCE, WORD_START
 
 log = logging.getLogger(__name__)

@@ -20,8 +20,8 @@ def modality_gap(subject: Subject, utterances: int) -> dict[str, Any]:
     """A word's vector is the mean of its frames, or of its tokens, over all its occurrences."""
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(()))
     counts: Counter[str] = Counter()
-    for batch in batched(islice(subject.aligned(), utterances), _UTTERANCES_AT_ONCE):
-        for word, vectors in _occurrences(subject, batch):
+    for group in batched(islice(subject.aligned(), utterances), _UTTERANCES_AT_ONCE):
+        for word, vectors in _occurrences(subject, group):
             sums[word], counts[word] = sums[word] + vectors, counts[word] + 1
     if len(counts) < 2:
         raise NotApplicable(f"{subject.set_name} has too few aligned words; name another set")
@@ -46,21 +46,21 @@ def modality_gap(subject: Subject, utterances: int) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def _occurrences(subject: Subject, batch: tuple[Aligned, ...]) -> Iterator[tuple[str, np.ndarray]]:
+def _occurrences(subject: Subject, group: tuple[Aligned, ...]) -> Iterator[tuple[str, np.ndarray]]:
     """Each word that has a frame, and its vectors [level, speech or text, width]."""
-    model, pack = subject.speech_and_text_model(), subject.pack([each.example for each in batch])
-    embedded = model.embed_speech(pack.speech), model.embed_text(pack.source)
+    model, batch = subject.speech_and_text_model(), subject.batch([each.example for each in group])
+    embedded = model.embed_speech(batch.speech), model.embed_text(batch.source)
     levels = [
         [rows.double().cpu().numpy() for rows, _ in level]
         for level in (embedded, map(model.encode_embedded, embedded))
     ]
     frames, tokens = (
-        rows.tolist() for rows in span_rows(pack.spans, embedded[0][1], embedded[1][1])
+        rows.tolist() for rows in span_rows(batch.spans, embedded[0][1], embedded[1][1])
     )
     spoken = [
         (own, theirs) for own, theirs in zip(frames, tokens, strict=True) if theirs[1] > theirs[0]
     ]
-    words = [word for each in batch for word in each.words]
+    words = [word for each in group for word in each.words]
     for word, spans in zip(words, spoken, strict=True):
         if spans[0][1] > spans[0][0]:
             pooled = [

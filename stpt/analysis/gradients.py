@@ -1,19 +1,19 @@
 """Do two subtasks pull an encoder layer the same way? (Tang et al., 2022, arXiv 2204.05409)"""
 
+import re
 from itertools import combinations
 from typing import Any
 
 import torch
 from matplotlib.figure import Figure
-from torch import Tensor
+from torch import Tensor, nn
 
 from stpt.analysis.subject import NotApplicable, Subject
 from stpt.nn.transfer import TensorBuffer
-from stpt.nn.transformer import Layer
 from stpt.train.feed import Feed, Share
 from stpt.train.runtime import Runtime
 
-_GPU_PACK_SHARE = 1 / 8
+_GPU_BATCH_SHARE = 1 / 8
 """Of an update, in one pass: these gradients are in float32, and need more memory."""
 
 
@@ -23,7 +23,7 @@ def gradient_similarity(subject: Subject, batches: int) -> dict[str, Any]:
     layers = {
         name.replace(".stack", "").replace(".layers.", " "): module
         for name, module in subject.model.named_modules()
-        if isinstance(module, Layer) and not name.startswith("decoder")
+        if re.search(r"\.(layers|encoders)\.\d+$", name) and not name.startswith("decoder")
     }
     if len(feeds) < 2:
         raise NotApplicable(f"{subject.folder} trained one subtask; name a joint experiment")
@@ -43,17 +43,17 @@ def gradient_similarity(subject: Subject, batches: int) -> dict[str, Any]:
 
 
 def _gradients(
-    subject: Subject, feed: Feed, layers: dict[str, Layer], batches: int
+    subject: Subject, feed: Feed, layers: dict[str, nn.Module], batches: int
 ) -> dict[str, Tensor]:
     """Of the layers that the subtask passes through."""
     settings = subject.experiment.config.runtime.model_copy(update={"compile": False})
     runtime = Runtime.resolve(settings, subject.device)
-    limit = runtime.pack_limit(feed) or _GPU_PACK_SHARE * feed.maker.budget
-    feed.plan_packs(limit, world=1, fixed=False)
+    limit = runtime.batch_limit(feed) or _GPU_BATCH_SHARE * feed.objective.budget
+    feed.plan_batches(limit, world=1, fixed=False)
     subject.model.zero_grad()
     for update in range(batches):
-        for pack in TensorBuffer(feed.packs(update, Share())).to(subject.device):
-            subject.model(**{feed.name: pack})[0].backward()
+        for batch in TensorBuffer(feed.batches(update, Share())).to(subject.device):
+            subject.model(**{feed.name: batch})[0].backward()
     found = {
         name: [each.grad.flatten() for each in layer.parameters() if each.grad is not None]
         for name, layer in layers.items()

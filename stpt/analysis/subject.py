@@ -7,19 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from stpt.config.subtasks import Mixup
+from stpt.components.model import SpeechTextModel
 from stpt.core.errors import UserError
-from stpt.data.examples import ExampleMaker
-from stpt.models.folder import load_model
-from stpt.models.mixing import SpeechTextModel
+from stpt.methods.folder import load_model
 from stpt.nn.transfer import TensorBuffer
-from stpt.objectives.batch import Example, Pack, make_pack
-from stpt.storage.alignments import alignment_dir
-from stpt.storage.dump import Corpus
+from stpt.objectives.batch import Batch, Example
+from stpt.objectives.context import Context, Item
+from stpt.objectives.mixup import Mixup
+from stpt.storage.dump import Corpus, alignment_dir, token_dir
 from stpt.storage.model_folder import find_model
 from stpt.storage.store import Store
 from stpt.text.lexicon import EVENTS
-from stpt.text.prepare import token_dir
 from stpt.train.experiment import Experiment
 from stpt.train.job import TrainingJob
 
@@ -41,8 +39,8 @@ class Subject:
         self.folder, self.device = folder, device
         self.model = load_model(find_model(folder), parts=())[0].to(device)
         self.experiment = Experiment(TrainingJob.of_experiment(folder))
-        spec = self.experiment.spec
-        self.set_name = set_name or (*spec.valid, *spec.train, *spec.text_only)[0]
+        job = self.experiment.job
+        self.set_name = set_name or (*job.valid, *job.train, *job.text_only)[0]
 
     def speech_and_text_model(self) -> SpeechTextModel:
         if not isinstance(self.model, SpeechTextModel):
@@ -62,16 +60,15 @@ class Subject:
     def aligned(self, rows: list[int] | None = None) -> Iterator[Aligned]:
         """The utterances whose words are aligned, without augmentation."""
         model, corpus = self.speech_and_text_model(), self.corpus()
-        sizes = model.config.max_tokens, model.config.speech_width
-        maker = ExampleMaker(_AS_SPOKEN, model.vocabulary, model.features, *sizes, training=False)
+        context = Context.of(model)
         store = token_dir(self.experiment.dump.text, self.set_name) / "words"
         transcripts = Store(store) if Store.exists(store) else None
         for row in rows or range(len(corpus.lengths("speech"))):
-            example = maker.make(corpus, row, np.random.default_rng(0))
+            example = _AS_SPOKEN.example(Item(corpus, row, np.random.default_rng(0), context))
             if example.has_source and transcripts:
                 words = [word for word in transcripts.text(row).split() if word not in EVENTS]
                 yield Aligned(row, words, example)
 
-    def pack(self, examples: list[Example]) -> Pack:
-        features = self.speech_and_text_model().features
-        return TensorBuffer(make_pack(examples, _AS_SPOKEN, features)).to(self.device)
+    def batch(self, examples: list[Example]) -> Batch:
+        context = Context.of(self.speech_and_text_model())
+        return TensorBuffer(_AS_SPOKEN.collate(examples, context)).to(self.device)

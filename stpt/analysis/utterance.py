@@ -8,8 +8,8 @@ import torch
 from matplotlib.figure import Figure
 
 from stpt.analysis.subject import NotApplicable, Subject
+from stpt.components.model import PhonemeModel
 from stpt.core.errors import UserError
-from stpt.models.stpt import Stpt
 from stpt.storage.alignments import NO_WORD
 from stpt.text.symbols import SILENCE, WORD_START
 
@@ -40,10 +40,10 @@ def look_at_utterance(subject: Subject, key: str | None) -> dict[str, Any]:
             [symbols[p] for p in alignment.phonemes[row]], alignment.ends[row] * seconds
         ),
     }
-    if isinstance(model, Stpt):
-        speech = subject.pack([example]).speech
-        states = model.phoneme_states(model.speech_encoder.features(speech), speech.frames)
-        heard = (states @ model.phoneme_input.table.weight.T).argmax(1).cpu().numpy()
+    if isinstance(model, PhonemeModel):
+        speech = subject.batch([example]).speech
+        states = model.phoneme_states(model.speech_encoder.embed(speech), speech.frames)
+        heard = model.phoneme_logits(states).argmax(1).cpu().numpy()
         last = np.flatnonzero(np.diff(heard, append=-1))
         labels = [symbols[p] for p in heard[last]]
         result["predicted"] = _intervals(labels, (last + 1) / len(heard) * seconds)

@@ -1,5 +1,6 @@
 """Audio from files, pipes and arrays, as 16 kHz mono float32 in [-1, 1]."""
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -16,10 +17,16 @@ RATE = 16_000
 MAX_UTTERANCE_SECONDS = 300
 """For what is aligned, validated or decoded in one piece: the cost grows with its square."""
 _BLOCK_SECONDS = 30
+_IN_ARCHIVE = re.compile(r"(.+):(\d+)")
 
 
 def is_pipe(entry: str) -> bool:
     return entry.endswith("|")
+
+
+def entry_file(entry: str) -> Path:
+    """The file of a listing's `path` or `archive:offset`."""
+    return Path(match[1] if (match := _IN_ARCHIVE.fullmatch(entry)) else entry)
 
 
 @contextmanager
@@ -37,7 +44,31 @@ def open_entry(entry: str) -> Iterator[soundfile.SoundFile | None]:
                 complaint = " ".join(done.stderr.decode(errors="replace").split())[-300:]
                 raise UserError(f"`{entry}` failed with status {done.returncode}: {complaint}")
             path = Path(output.name)
+        elif (match := _IN_ARCHIVE.fullmatch(entry)) and not path.exists():
+            path = Path(stack.enter_context(tempfile.NamedTemporaryFile(prefix="stpt-ark-")).name)
+            path.write_bytes(_archived_file(Path(match[1]), int(match[2])))
         yield stack.enter_context(open_file(path, entry))
+
+
+def _archived_file(archive: Path, offset: int) -> bytes:
+    """From Kaldi's `wav.ark`, or ESPnet's `flac.ark`, which frames a file of any format."""
+    if not archive.is_file():
+        raise UserError(f"the archive {archive} does not exist; correct the path")
+    with archive.open("rb") as file:
+        file.seek(offset)
+        head = file.read(8)
+        if head.startswith(b"RIFF"):
+            start, size = offset, 8 + int.from_bytes(head[4:], "little")
+        elif head.startswith(b"AUDIO") and len(head) > 5:
+            file.seek(offset + 6)
+            size = int.from_bytes(file.read(head[5]), "little")
+            start = file.tell()
+        else:
+            raise UserError(f"no audio starts at {archive}:{offset}; correct wav.scp")
+        if start + size > archive.stat().st_size:
+            raise UserError(f"{archive} ends within the audio at {offset}; copy it again")
+        file.seek(start)
+        return file.read(size)
 
 
 @contextmanager

@@ -47,7 +47,9 @@ def _run(args: Args, transcribing: bool) -> None:
     if args.nbest > model.search.config.beam:
         raise UserError(f"--nbest {args.nbest} needs as many beams; add --set beam={args.nbest}")
     language = args.lang or (model.vocabulary.source_language if transcribing else None)
-    for path, result in zip(args.audio, model.stream(args.audio, language=language), strict=True):
+    if args.nbest > 1 and language and model.vocabulary.is_transcribed(language):
+        raise UserError("this model transcribes by CTC, which gives no alternatives; drop --nbest")
+    for path, result in zip(args.audio, model.results(args.audio, language=language), strict=True):
         text = _format(result, path, args)
         if args.out:
             write_lines(_destination(path, args), [text])

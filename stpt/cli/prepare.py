@@ -21,7 +21,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--src_lang", default="en")
     parser.add_argument("--tgt_lang", nargs="+", required=True)
     parser.add_argument("--source", choices=["phonemes", "subwords", "none"], default="phonemes")
-    parser.add_argument("--token_type", choices=["unigram", "bpe", "char"], default="unigram")
+    parser.add_argument(
+        "--token_type", default="unigram", help="unigram, bpe, char, or another tokenizer"
+    )
     parser.add_argument("--nbpe", type=positive, default=10_000, help="the number of subwords")
     parser.add_argument("--lexicon", type=Path, help="pronunciations to prefer to CMUdict's")
     parser.add_argument("--from_model", type=Path, help="take this model's vocabulary instead")
@@ -67,11 +69,12 @@ def vocabulary(args: Args) -> None:
     """Learn subwords from the training sets."""
     from stpt.storage.model_folder import find_model
     from stpt.text.prepare import adopt_vocabulary, build_vocabulary
+    from stpt.text.vocabulary import TRANSCRIPT
 
     if args.from_model:
-        adopt_vocabulary(
-            args.text, find_model(args.from_model), args.src_lang, args.tgt_lang, args.lexicon
-        )
+        is_transcripts = args.from_model.name == TRANSCRIPT
+        model = args.from_model if is_transcripts else find_model(args.from_model)
+        adopt_vocabulary(args.text, model, args.src_lang, args.tgt_lang, args.lexicon)
         return
     sets, languages = list(dict.fromkeys(args.sets)), list(dict.fromkeys(args.tgt_lang))
     settings = (args.source, args.token_type, args.nbpe, args.lexicon)

@@ -1,4 +1,4 @@
-"""`stpt recipe` and `stpt doctor`."""
+"""`stpt recipe`, `stpt plan` and `stpt doctor`."""
 
 from pathlib import Path
 
@@ -12,6 +12,23 @@ def register(commands: Commands) -> None:
     parser.add_argument("name", help="such as mini/stpt1")
     parser.add_argument("folder", type=Path)
     command(commands, "doctor", doctor)
+    parser = command(commands, "plan", plan)
+    parser.add_argument("options", nargs="+", metavar="NAME=VALUE", help="all of run.sh's")
+    parser.add_argument("--json", action="store_true")
+
+
+def plan(args: Args) -> None:
+    """For run.sh: check its options, and print what each stage works on."""
+    from stpt.pipeline.checks import check
+    from stpt.pipeline.options import Options
+    from stpt.pipeline.planner import Planner
+    from stpt.pipeline.shell import assignments
+
+    planner = Planner(
+        Options.check(dict(each.partition("=")[::2] for each in args.options), "run.sh")
+    )
+    check(planner, graph := planner.graph())
+    print(graph.model_dump_json(indent=1) if args.json else "\n".join(assignments(graph)))
 
 
 def doctor(args: Args) -> None:

@@ -69,26 +69,22 @@ def register(commands: Commands) -> None:
 
 def train(args: Args) -> None:
     """Stages 5 to 8: train a model, or resume its training."""
-    from stpt.train.config import TrainConfig
-    from stpt.train.job import TrainingJob
-
-    given = {name: getattr(args, name) for name in TrainingJob.model_fields if name != "config"}
-    config = TrainConfig.load(args.config, args.set)
-
     from stpt.train.stopping import STOP_SIGNALS
 
     # Held until the launcher is ready for them: importing it takes seconds.
     signal.pthread_sigmask(signal.SIG_BLOCK, () if args.check else STOP_SIGNALS)
 
-    from stpt.interop.wav2vec import adopt_architecture
     from stpt.train import launch
+    from stpt.train.config import TrainConfig
+    from stpt.train.job import TrainingJob
 
-    spec = TrainingJob(config=adopt_architecture(config), **given)
-
+    given = {name: getattr(args, name) for name in TrainingJob.model_fields if name != "config"}
+    config = TrainConfig.load(args.config, args.set).with_pretrained_shapes()
+    job = TrainingJob(config=config, **given)
     if args.check:
-        launch.Experiment(spec)
+        launch.Experiment(job)
     else:
-        launch.train(spec, args.ngpu, args.nproc, args.num_nodes)
+        launch.train(job, args.ngpu, args.nproc, args.num_nodes)
 
 
 def check_config(args: Args) -> None:
@@ -99,14 +95,14 @@ def check_config(args: Args) -> None:
     from stpt.train.config import TrainConfig
 
     config = (TrainConfig if args.kind == "train" else DecodeConfig).load(args.config, args.set)
-    print(yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), end="")
+    print(yaml.safe_dump(config.to_dict(), sort_keys=False), end="")
 
 
 def average(args: Args) -> None:
     """Average an experiment's snapshots into EXPERIMENT/model."""
-    from stpt.train import checkpoint
+    from stpt.train import averaging
 
-    checkpoint.average(args.folder)
+    averaging.average(args.folder)
 
 
 def _model_and_settings(args: Args) -> tuple[Path, "DecodeConfig"]:
@@ -115,7 +111,7 @@ def _model_and_settings(args: Args) -> tuple[Path, "DecodeConfig"]:
     from stpt.storage.model_folder import Description, find_model
 
     model = find_model(args.model)
-    defaults = {} if args.config else Description.read(model).decode.model_dump()
+    defaults = {} if args.config else Description.read(model).decode
     return model, DecodeConfig.load(args.config, args.set, defaults)
 
 
@@ -135,7 +131,8 @@ def report(args: Args) -> None:
     scored = score_decodings(args.decodings, args.data, not args.as_written)
     print(*write_results(args.root, args.data, args.dump), sep="\n")
     if args.examples and scored:
-        print(*scored[-1].sample(args.examples), sep="\n")
+        translated = [each for each in scored if each.is_translation]
+        print(*(translated or scored)[-1].sample(args.examples), sep="\n")
 
 
 def pack(args: Args) -> None:

@@ -1,11 +1,13 @@
 """Reads settings from YAML, with `base:` files and command-line overrides."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from stpt.core.errors import UserError, suggest
 from stpt.core.files import read_lines
@@ -17,13 +19,44 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
+    shapeless: ClassVar[tuple[str, ...]] = ()
+    """The settings that change what weights mean without changing their shapes. A run cannot
+    start from a model that differs in one."""
+
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'; {suggest(str(key), cls.model_fields)}")
+    def _read_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        read = {}
+        for key, value in cls.expand(values).items():
+            if field := cls._fields().get(key):
+                is_section = isinstance(field.default, Section)
+                read[key] = field.default.complete(value) if is_section else value
+            else:
+                read |= cls._read_other_key(str(key), value)
+        return read
+
+    @classmethod
+    def expand(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Override this to turn presets and shorthands into fields, before any key is checked."""
         return values
+
+    def complete(self, values: Any) -> Any:
+        """What `values` mean in a field whose default is this section."""
+        return values
+
+    @classmethod
+    def _fields(cls) -> dict[str, FieldInfo]:
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def _read_other_key(cls, key: str, value: Any) -> dict[str, Any]:
+        raise cls._unknown(key)
+
+    @classmethod
+    def _unknown(cls, key: str, others: Sequence[str] = ()) -> ValueError:
+        return ValueError(f"unknown key '{key}'; {suggest(key, [*cls._fields(), *others])}")
 
     @classmethod
     def load(
@@ -33,14 +66,19 @@ class Section(BaseModel):
         defaults: dict[str, Any] | None = None,
     ) -> Self:
         """`overrides` are words such as `--optim.lr 1e-3` or `optim.lr=1e-3`."""
-        values = merge(defaults or {}, _read_with_bases(path, ()) if path else {})
-        origin = " ".join([str(path or "settings"), *overrides])
-        return cls.check(merge(values, parse_overrides(overrides)), origin)
+        values = cls.resolve(merge(defaults or {}, read_settings(path, overrides)))
+        return cls.check(values, " ".join([str(path or "settings"), *overrides]))
 
     @classmethod
-    def check(cls, values: Any, origin: str) -> Self:
+    def resolve(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Override this to read other files that a user's settings name. Checking reads none."""
+        return values
+
+    @classmethod
+    def check(cls, values: Any, origin: str, stored: bool = False) -> Self:
+        """`stored` settings are a model's or an experiment's, and cannot have code imported."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context="stored" if stored else None)
         except ValidationError as error:
             problem = error.errors()[0]
             message = problem["msg"].removeprefix("Value error, ")
@@ -48,6 +86,23 @@ class Section(BaseModel):
                 message += f", not {problem['input']!r}"
             key = ".".join(part for part in map(str, problem["loc"]) if "[" not in part)
             raise UserError(": ".join(filter(None, [origin, key, message]))) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON holds it. `model_dump` alone would keep only the base class's keys of a part."""
+        return self.model_dump(mode="json", by_alias=True, serialize_as_any=True)
+
+
+def read_settings(path: Path | None, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    return merge(_read_with_bases(path, ()) if path else {}, parse_overrides(overrides))
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting under its dotted name."""
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -108,3 +163,11 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
             value = {name: value}
         overrides = merge(overrides, value)
     return overrides
+
+
+def split_words(overrides: str) -> list[str]:
+    """As the shell would."""
+    try:
+        return shlex.split(overrides)
+    except ValueError as error:
+        raise UserError(f"{overrides}: {str(error).lower()}; correct the quotes") from None

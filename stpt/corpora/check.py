@@ -15,6 +15,7 @@ from stpt.core.errors import UserError, some
 from stpt.corpora.indexing import sample_span
 from stpt.storage.datadir import DataDir
 from stpt.text.lexicon import cmu_dictionary
+from stpt.text.moses import as_written
 from stpt.text.normalise import english_words
 
 type Report = dict[str, Any]
@@ -29,8 +30,11 @@ class _Checker:
         self.data = DataDir(folder, on_problem=self.errors.append)
         paths = [*sorted(folder.glob("text*")), *folder.glob("utt2spk")]
         self.entries = list(self.data.entries(0, None, *paths))
+        ids = [entry.id for entry in self.entries]
         self.texts = {
-            path.name: {entry.id: entry.values[column] for entry in self.entries}
+            path.name: dict(
+                zip(ids, as_written(path, [e.values[column] for e in self.entries]), strict=True)
+            )
             for column, path in enumerate(paths)
         }
         self.speakers = set(self.texts.pop("utt2spk", {}).values()) - {""}
@@ -69,11 +73,10 @@ class _Checker:
     def text(self, language: str) -> Report:
         for name, texts in self.texts.items():
             self.warnings += [f"{key} has no {name}" for key, text in texts.items() if not text]
-        if language != "en" or "text" not in self.texts:
+        if language != "en" or not (path := self.data.text_file(language, language)):
             return {}
-        words = (
-            word for text in self.texts["text"].values() for word in english_words(text.lower())
-        )
+        transcripts = self.texts[path.name].values()
+        words = (word for text in transcripts for word in english_words(text.lower()))
         unknown = Counter(word for word in words if word not in cmu_dictionary())
         return {"unknown_words": dict(unknown.most_common(_UNKNOWN_WORDS_SHOWN))}
 

@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 
 from stpt.audio import fbank
-from stpt.audio.reading import RATE, is_pipe, open_entry, read_span, to_int16
+from stpt.audio.reading import RATE, entry_file, is_pipe, open_entry, read_span, to_int16
 from stpt.core.digests import digest, version
 from stpt.core.errors import UserError
 from stpt.core.files import read_entries, write_lines
@@ -40,9 +40,9 @@ _FINGERPRINT_SAMPLES = 1024
 
 def build_index(data: DataDir, folder: Path, jobs: Jobs, features: bool = False) -> None:
     """With `features`, filterbanks are computed too and stored in Kaldi archives."""
-    entries = (entry for _, _, entry in read_entries(data.listing))
-    paths = entries if data.has_audio else (entry.rpartition(":")[0] for entry in entries)
-    versions = (version(Path(path)) for path, _ in groupby(paths) if not is_pipe(path))
+    entries = (data.resolve(entry) for _, _, entry in read_entries(data.listing))
+    files = (entry_file(entry) for entry in entries if not is_pipe(entry))
+    versions = (version(file) for file, _ in groupby(files))
 
     def make(shard: Shard) -> Iterator[Note]:
         with ExitStack() as stack:

@@ -12,6 +12,7 @@ from stpt.core.files import read_parallel, read_table
 from stpt.core.outputs import DataOutput, Note, log_notes, write_notes
 from stpt.core.unicode import tidy
 from stpt.storage.datadir import DataDir
+from stpt.text.moses import as_written
 from stpt.text.symbols import UNSPACED
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -43,7 +44,11 @@ def prepare_text_only(
     output = DataOutput(destination, versions, list(languages), astuple(cleaning), *references)
     if output.is_current:
         return
-    unseen = {_key(tidy(text)) for path in references for text in read_table(path).values()} - {""}
+    unseen = {
+        _key(tidy(text))
+        for path in references
+        for text in as_written(path, [*read_table(path).values()])
+    } - {""}
 
     def copy(folder: Path, stack: ExitStack) -> Iterator[Note]:
         paths = (folder / f"sentences.{language}" for language in languages)

@@ -6,25 +6,27 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stpt.decode.cache import IncrementalDecoder
+from stpt.components.decoder import Scorer
 from stpt.decode.ctc_prefix import CtcPrefixScorer
-from stpt.text.symbols import EOS, PAD
+from stpt.text.tokenizer import Tokenizer
 
 _GPU_STEPS_BETWEEN_READS = 8
 
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
-    """With the forced prefix and the closing `</s>`."""
+    """With the prompt and the closing `</s>`."""
     score: float
 
 
 class _Finished:
     """The first `beam` hypotheses that each utterance completes, and a last place for the rest."""
 
-    def __init__(self, utterances: int, beam: int, longest: int, device: torch.device) -> None:
-        self.beam = beam
-        self.tokens = torch.full((utterances, beam + 1, longest), PAD, device=device)
+    def __init__(
+        self, utterances: int, beam: int, longest: int, eos: int, device: torch.device
+    ) -> None:
+        self.beam, self.eos = beam, eos
+        self.tokens = torch.full((utterances, beam + 1, longest), eos, device=device)
         self.scores = torch.full((utterances, beam + 1), -torch.inf, device=device)
         self.count = torch.zeros(utterances, dtype=torch.long, device=device)
 
@@ -40,7 +42,7 @@ class _Finished:
         tokens = self.tokens.take_along_dim(order[..., None], dim=1)
         return [
             [
-                Hypothesis(ids[: ids.index(EOS) + 1], score)
+                Hypothesis(ids[: ids.index(self.eos) + 1], score)
                 for ids, score in zip(*utterance, strict=True)
                 if score > -torch.inf
             ]
@@ -49,10 +51,13 @@ class _Finished:
 
 
 def beam_search(
-    scorers: Sequence[tuple[IncrementalDecoder, float]],
+    scorers: Sequence[tuple[Scorer, float]],
+    tokenizer: Tokenizer,
+    beam: int,
+    device: torch.device,
     min_tokens: Sequence[int],
     max_tokens: Sequence[int],
-    prefix: Sequence[int] = (),
+    prompt: Sequence[int] = (),
     length_penalty: float = 1.0,
     ctc: tuple[CtcPrefixScorer, float] | None = None,
 ) -> list[list[Hypothesis]]:
@@ -61,25 +66,24 @@ def beam_search(
     A token scores the weighted sum of the scorers' log-probabilities. `ctc` joins that sum for
     each beam's best `2 × beam` tokens. The limits count the tokens before `</s>`.
     """
-    beam, device = scorers[0][0].beam, scorers[0][0].ancestors.device
     steps = max(max_tokens) + 1
-    finished = _Finished(len(max_tokens), beam, steps, device)
+    finished = _Finished(len(max_tokens), beam, steps, tokenizer.eos, device)
     owners = torch.arange(len(max_tokens), device=device)
     shortest, longest = torch.tensor([min_tokens, max_tokens], device=device)[..., None]
-    tokens = torch.full((len(owners), beam, 1), EOS, device=device)
+    tokens = torch.full((len(owners), beam, 1), tokenizer.start, device=device)
     scores = torch.full((len(owners), beam), -torch.inf, device=device)
     scores[:, 0] = 0  # All beams start alike, so one speaks for them.
-    stateful: list[tuple[IncrementalDecoder | CtcPrefixScorer, float]] = [*scorers]
+    stateful: list[tuple[Scorer | CtcPrefixScorer, float]] = [*scorers]
     stateful += [ctc] if ctc else []
 
     for step in range(steps):
         log_p = _score(scorers, tokens[..., -1])
-        _restrict(log_p, step < shortest, step >= longest, prefix[step : step + 1])
+        _restrict(log_p, step < shortest, step >= longest, prompt[step : step + 1], tokenizer)
         totals, parents, candidates = _best_candidates(scores, log_p, ctc)
         extended = torch.cat(
             [tokens.take_along_dim(parents[..., None], dim=1), candidates[..., None]], dim=2
         )
-        ends = candidates == EOS
+        ends = candidates == tokenizer.eos
         # Only a candidate among the best `beam` may finish; the best `beam` others go on.
         ended = (ends & (totals > -torch.inf))[:, :beam]
         final_scores = totals[:, :beam] / (step + 1) ** length_penalty
@@ -104,17 +108,19 @@ def beam_search(
     return finished.best_first()
 
 
-def _score(scorers: Sequence[tuple[IncrementalDecoder, float]], tokens: Tensor) -> Tensor:
-    terms = [decoder(tokens) if w == 1 else w * decoder(tokens) for decoder, w in scorers]
+def _score(scorers: Sequence[tuple[Scorer, float]], tokens: Tensor) -> Tensor:
+    terms = [scorer(tokens) if w == 1 else w * scorer(tokens) for scorer, w in scorers]
     return sum(terms[1:], terms[0])
 
 
-def _restrict(log_p: Tensor, too_short: Tensor, must_end: Tensor, forced: Sequence[int]) -> None:
+def _restrict(
+    log_p: Tensor, too_short: Tensor, must_end: Tensor, forced: Sequence[int], tokenizer: Tokenizer
+) -> None:
     """Rules tokens out, in place. A forced token keeps its model score."""
-    log_p[..., PAD] = -torch.inf
-    end = log_p[..., EOS].masked_fill(too_short & ~must_end, -torch.inf)
+    end = log_p[..., tokenizer.eos].masked_fill(too_short & ~must_end, -torch.inf)
+    log_p[..., tokenizer.pad] = -torch.inf
     log_p += torch.where(must_end, -torch.inf, 0.0)[..., None]
-    log_p[..., EOS] = end
+    log_p[..., tokenizer.eos] = end
     for token in forced:
         log_p[..., :token] = log_p[..., token + 1 :] = -torch.inf
 

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stpt.nn.ctc import BLANK
 from stpt.nn.packed import Sequences
-from stpt.text.symbols import EOS
+from stpt.text.tokenizer import Tokenizer
 
 _IMPOSSIBLE = -1e4
 """Finite, so that a prefix with more tokens than there are frames can still be finished."""
@@ -20,15 +19,16 @@ class CtcPrefixScorer:
     spell the beam's prefix, and end in its last token or in a blank.
     """
 
-    def __init__(self, head: nn.Linear, memory: Sequences, beam: int) -> None:
+    def __init__(self, head: nn.Linear, tokenizer: Tokenizer, memory: Sequences, beam: int) -> None:
+        self.tokenizer = tokenizer
         rows, frames = memory
         self.weight, self.bias = head.weight, head.bias
         with torch.autocast(rows.device.type, enabled=False):
             parts = rows.float().split(_ROWS_AT_ONCE)
             self.normaliser = frames.padded(torch.cat([head(p).logsumexp(1) for p in parts]))[0]
         self.states, self.real = frames.padded(rows.float())
-        self.last = torch.full((frames.slots, beam), EOS, device=rows.device)
-        self.blank = self._emissions(torch.full_like(self.last[:, :1], BLANK))
+        self.last = torch.full((frames.slots, beam), tokenizer.eos, device=rows.device)
+        self.blank = self._emissions(torch.full_like(self.last[:, :1], tokenizer.blank))
         self.in_blank = _running_sum(self.blank).expand(-1, beam, -1)
         self.in_token = torch.full_like(self.in_blank, _IMPOSSIBLE)
         self.score = self.in_blank.new_zeros(self.last.shape)
@@ -72,8 +72,10 @@ class CtcPrefixScorer:
         begun = starts.masked_fill(~self.real[:, None, None], -torch.inf).logsumexp(-1)
         end = self.real.sum(1)[:, None, None]
         whole = torch.logaddexp(self.in_token, self.in_blank).take_along_dim(end, dim=2)
-        scores = torch.where(candidates == EOS, whole, begun)
-        return scores.masked_fill(candidates == BLANK, _IMPOSSIBLE).clamp(min=_IMPOSSIBLE)
+        scores = torch.where(candidates == self.tokenizer.eos, whole, begun)
+        return scores.masked_fill(candidates == self.tokenizer.blank, _IMPOSSIBLE).clamp(
+            min=_IMPOSSIBLE
+        )
 
 
 def _running_sum(values: Tensor) -> Tensor:

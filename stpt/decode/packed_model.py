@@ -23,9 +23,9 @@ def find_lm(model: Path, lm: Path | None) -> Path | None:
     if lm is None and not (model / LM).is_dir():
         return None
     folder = find_model(lm or model / LM)
-    if Description.read(folder).model.method != "lm":
+    if Description.read(folder).model["method"] != "lm":
         raise UserError(f"{folder} is not a language model; train one in stage 8")
-    if Vocabulary.load(folder).pieces != Vocabulary.load(model).pieces:
+    if Vocabulary.load(folder).target.symbols != Vocabulary.load(model).target.symbols:
         raise UserError(f"{folder} and {model} have different vocabularies; run stage 8 again")
     return folder
 
@@ -41,7 +41,7 @@ def pack_model(
 ) -> None:
     lm = find_lm(model, lm)
     card = list(_model_card(model))
-    output = ModelOutput(destination, *model_files(model, lm), config.model_dump(mode="json"), card)
+    output = ModelOutput(destination, *model_files(model, lm), config.to_dict(), card)
     if not output.is_current:
         with output.writing() as folder:
             _copy(model, folder, config)
@@ -52,7 +52,7 @@ def pack_model(
 
 
 def _model_card(model: Path) -> Iterator[str]:
-    vocabulary, method = Vocabulary.load(model), Description.read(model).model.method
+    vocabulary, method = Vocabulary.load(model), Description.read(model).model["method"]
     spoken, written = vocabulary.source_language, vocabulary.languages
     verb = "transcribe" if written == [spoken] else "translate"
     languages = list(dict.fromkeys([spoken, *written]))
@@ -60,7 +60,9 @@ def _model_card(model: Path) -> Iterator[str]:
     yield from ["---", *(f"{key}: {json.dumps(value)}" for key, value in metadata.items()), "---"]
     yield f"\n# {method.upper()} model: {spoken} speech to {', '.join(written)} text\n"
     option = f" --lang {written[0]}" if len(written) > 1 else ""
-    yield f"```\nstpt {verb} THIS_FOLDER talk.mp3{option}\n```"
+    yield f"```\nstpt {verb} THIS_FOLDER talk.mp3{option}"
+    yield from ["stpt transcribe THIS_FOLDER talk.mp3"] * vocabulary.is_transcribed(spoken)
+    yield "```"
     if (
         scores := result_rows(standing_scores(model.parent, "*/[!.]*"))
         if model.name == MODEL
@@ -70,6 +72,6 @@ def _model_card(model: Path) -> Iterator[str]:
 
 
 def _copy(model: Path, folder: Path, config: DecodeConfig) -> None:
-    Description.read(model).model_copy(update={"decode": config}).save(folder)
+    Description.read(model).model_copy(update={"decode": config.to_dict()}).save(folder)
     Vocabulary.load(model).save(folder)
     shutil.copyfile(model / WEIGHTS, folder / WEIGHTS)

@@ -36,7 +36,7 @@ class Segment:
     start: float
     end: float
     nbest: list[Alternative]
-    """One for each beam, best first."""
+    """One for each beam, best first; or one in all, from a transcript's CTC head."""
 
     @property
     def text(self) -> str:
@@ -92,12 +92,12 @@ class Speech2Text:
     def batch(
         self, audios: Iterable[Audio], rate: int = RATE, language: str | None = None
     ) -> list[Result]:
-        return list(self.stream(audios, rate, language))
+        return list(self.results(audios, rate, language))
 
-    def stream(
+    def results(
         self, audios: Iterable[Audio], rate: int = RATE, language: str | None = None
     ) -> Iterator[Result]:
-        """Results in order, as they become ready."""
+        """In order, as they become ready."""
         language = self._choose_language(language)
         group: list[_Recording] = []
         seconds = 0.0
@@ -175,8 +175,9 @@ class Speech2Text:
                 trim_dead_air(samples) if is_piece else samples
             )
 
+        tokenizer = self.vocabulary.tokenizer(language)
         found = {
-            item: [Alternative(self.vocabulary.decode(tokens), score) for tokens, score in nbest]
+            item: [Alternative(tokenizer.decode(tokens), score) for tokens, score in nbest]
             for item, nbest in self.search(lengths, load, language)
         }
         in_order = map(found.pop, range(len(items)))

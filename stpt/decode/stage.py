@@ -19,12 +19,10 @@ from stpt.core.progress import terminal
 from stpt.decode.config import DecodeConfig
 from stpt.decode.packed_model import find_lm, model_files
 from stpt.storage.datadir import DataDir
+from stpt.storage.dump import token_dir
 from stpt.storage.index import SpeechIndex
-from stpt.storage.model_folder import Description
 from stpt.storage.store import Store
 from stpt.text.corpus import TextCorpus
-from stpt.text.prepare import token_dir
-from stpt.text.symbols import EOS
 from stpt.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -70,10 +68,7 @@ class _Transcripts:
             raise UserError(f"{self.folder} has another vocabulary than {model}; name its own")
         if not Store.exists(self.folder / "source"):
             raise UserError(f"{corpus.folder} has no source text to translate; decode its audio")
-        self.source, self.is_closed = (
-            Store(self.folder / "source"),
-            Description.read(model).closes_source,
-        )
+        self.source = Store(self.folder / "source")
         self.lengths = self.source.lengths()
         ids = digest(self.ids) if corpus.data else None
         if len(self.lengths) != len(self.ids) or ids != self.stamp["ids"]:
@@ -85,9 +80,7 @@ class _Transcripts:
             )
 
     def search(self, search: "Search", rows: np.ndarray, language: str) -> Found:
-        sources = (self.source[row].astype(int) for row in rows)
-        closed = [np.append(s, EOS) if self.is_closed or not len(s) else s for s in sources]
-        return search.from_text(closed, language)
+        return search.from_text([self.source[row].astype(int) for row in rows], language)
 
 
 class SetDecoder:
@@ -109,8 +102,9 @@ class SetDecoder:
     def decode_set(
         self, data: Path, dump: Path, root: Path, jobs: Jobs, from_text: bool = False
     ) -> None:
-        """Into each language that the set has references for; without any, into all. `dump` is
-        stage 2's folder, or stage 3's to translate the set's transcripts."""
+        """Into each language that the set has references for; without any, into all. A model
+        with a transcript head transcribes it too. `dump` is stage 2's folder, or stage 3's to
+        translate the set's transcripts."""
         known = self.vocabulary.languages
         corpus = TextCorpus(data, self.vocabulary.source_language, known)
         languages = [language for language in known if language in corpus.files] or known
@@ -118,18 +112,25 @@ class SetDecoder:
         for language in languages:
             name = data.name + (f".{language}" if len(languages) > 1 else "")
             self._decode(inputs, language, root / name, jobs)
+        if (
+            self.vocabulary.is_transcribed(spoken := self.vocabulary.source_language)
+            and not from_text
+        ):
+            self._decode(inputs, spoken, root / f"{data.name}.{spoken}", jobs)
 
     def _decode(
         self, inputs: _Speech | _Transcripts, language: str, folder: Path, jobs: Jobs
     ) -> None:
+        tokenizer = self.vocabulary.tokenizer(language)
+
         def make(shard: Shard) -> list[Note]:
             # Every nth by length, so that jobs finish together.
             rows = np.argsort(inputs.lengths, kind="stable")[shard.index :: shard.count]
             found = inputs.search(self._search(inputs.parts), rows, language)
             tables: list[dict[str, str]] = [{} for _ in _TABLES]
             for item, (best, *_) in tqdm(found, "decoding", len(rows), **terminal()):
-                pieces = " ".join(self.vocabulary.pieces[token] for token in best.tokens[:-1])
-                values = self.vocabulary.decode(best.tokens), pieces, f"{best.score:.4f}"
+                pieces = " ".join(tokenizer.symbols[token] for token in best.tokens[:-1])
+                values = tokenizer.decode(best.tokens), pieces, f"{best.score:.4f}"
                 for table, value in zip(tables, values, strict=True):
                     table[inputs.ids[rows[item]]] = value
             for name, table in zip(_TABLES, tables, strict=True):
@@ -147,6 +148,7 @@ class SetDecoder:
                 "audio": str(inputs.folder),
                 "audio_content": inputs.stamp["content"],
                 "model": self.model_stamp,
+                "is_text": tokenizer.writes_text,
             }
 
         origin = [self.identity, self.model_stamp, inputs.stamp["inputs"], language]

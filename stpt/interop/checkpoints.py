@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from stpt.core.errors import UserError
-from stpt.models.folder import Weights
+from stpt.methods.folder import Weights
 
 _TENSOR_BUILDERS = {
     ("collections", "OrderedDict"): OrderedDict,

@@ -6,12 +6,16 @@ from typing import Any
 
 import torch
 
-from stpt.config.model import WAV2VEC2_BASE, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
+from stpt.components.wav2vec_encoder import WAV2VEC2_BASE
 from stpt.core.errors import UserError
 from stpt.core.files import read_lines
 from stpt.interop.checkpoints import read_checkpoint
 from stpt.interop.renaming import Renamer
-from stpt.models.folder import Weights
+from stpt.methods.folder import Weights
+from stpt.methods.method import Method
+from stpt.methods.s2t import S2tConfig
+from stpt.methods.stemm import StemmConfig
+from stpt.methods.stpt import StptConfig
 from stpt.text.symbols import SPECIALS
 
 type Settings = dict[str, Any]
@@ -39,16 +43,14 @@ def read_dictionary(path: Path) -> list[str]:
     return symbols
 
 
-def convert_checkpoint(
-    path: Path, wav2vec_heads: int | None = None
-) -> tuple[SpeechModelConfig, Weights]:
+def convert_checkpoint(path: Path, wav2vec_heads: int | None = None) -> tuple[Method, Weights]:
     """STEMM's checkpoints do not record `wav2vec_heads`; by default each head is 64 wide."""
     weights, settings = read_checkpoint(path)
     for key, supported in _SUPPORTED.items():
         if settings.get(key) not in (None, supported):
             raise UserError(f"{path} has {key}={settings[key]}; stpt cannot import this variant")
     renamer = Renamer(weights, path)
-    config: SpeechModelConfig
+    config: Method
     if renamer.has("encoder.transformer_layers"):
         config = _convert_s2t(renamer, settings)
     elif renamer.has("encoder.transformer_translation_layers"):
@@ -175,7 +177,7 @@ def _convert_wav2vec(renamer: Renamer, theirs: str, heads: int | None) -> Settin
     # The released models with a LayerNorm extractor are the ones with pre-norm layers.
     is_large = frontend["norm"] == "layer"
     layer = {"width": width, "ffn": ffn, "heads": heads or width // 64, "pre_norm": is_large}
-    return WAV2VEC2_BASE.model_dump() | {
+    return WAV2VEC2_BASE.to_dict() | {
         "frontend": frontend,
         "layers": renamer.count(f"{theirs}.encoder.layers"),
         "layer": layer,

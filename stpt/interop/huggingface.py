@@ -6,17 +6,18 @@ from typing import Any
 
 import torch
 
-from stpt.config.model import S2tConfig
 from stpt.core.errors import UserError
 from stpt.core.files import read_json
 from stpt.interop.fairseq import convert_decoder, convert_subsampler
 from stpt.interop.renaming import Renamer
-from stpt.models.folder import Weights, read_tensors
+from stpt.methods.folder import Weights
+from stpt.methods.s2t import S2tConfig
+from stpt.storage.tensors import read_tensors
 
 
 def read_weights(folder: Path) -> Weights:
     if files := sorted(folder.glob("model*.safetensors")):
-        return {key: tensor for file in files for key, tensor in read_tensors(file)[0].items()}
+        return {key: tensor for file in files for key, tensor in read_tensors(file).items()}
     try:
         return torch.load(folder / "pytorch_model.bin", "cpu", weights_only=True)
     except pickle.UnpicklingError:

@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from stpt.config.model import S2tConfig, SpeechModelConfig, StptConfig
 from stpt.core.errors import UserError
 from stpt.core.files import read_lines
 from stpt.core.outputs import ModelOutput
 from stpt.core.settings import merge, parse_yaml
 from stpt.interop import fairseq, huggingface
-from stpt.models.folder import Weights, assemble, build_model, part_of, save_model
+from stpt.methods.folder import Weights, assemble, part_of, save_model
+from stpt.methods.method import Method
+from stpt.methods.s2t import S2tConfig
+from stpt.methods.stpt import StptConfig
 from stpt.storage.model_folder import Description
 from stpt.text import lexicon
-from stpt.text.vocabulary import SOURCE_UNITS, Vocabulary
+from stpt.text.subwords import SentencePieceTokenizer
+from stpt.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ class Companions:
 def import_model(
     source: Path, destination: Path, files: Companions, source_language: str, language: str | None
 ) -> None:
-    config: SpeechModelConfig
+    config: Method
     phonemes: list[str] = []
     if source.is_dir():
         config, weights = huggingface.convert_speech2text(source)
@@ -61,21 +64,22 @@ def import_model(
     if config.method == "stemm":  # It reads none, but aligning its training data needs them.
         phonemes = lexicon.inventory(lexicon.arpabet())
     vocabulary = Vocabulary(
-        pieces,
+        SentencePieceTokenizer(pieces, spm.read_bytes() if spm else b""),
         tagged or [str(language)],
         source_language,
-        SOURCE_UNITS[config.method],
+        config.source_units,
         phonemes,
-        spm.read_bytes() if spm else b"",
     )
     untrained: tuple[str, ...] = ()
     if not {"encoder", "speech_encoder"}.intersection(map(part_of, weights)):
-        fresh = build_model(config, vocabulary).state_dict()
+        fresh = config.build(vocabulary).state_dict()
         untrained = tuple(sorted(set(map(part_of, fresh)) - set(map(part_of, weights))))
         weights |= {key: weight for key, weight in fresh.items() if part_of(key) in untrained}
     assemble(config, vocabulary, weights, source)
     with ModelOutput(destination, str(source.absolute())).writing() as folder:
-        save_model(folder, Description(model=config, untrained=untrained), vocabulary, weights)
+        save_model(
+            folder, Description(model=config.to_dict(), untrained=untrained), vocabulary, weights
+        )
     log.info("%s: %s, writing %s", destination, config.method, ", ".join(vocabulary.languages))
 
 
@@ -112,7 +116,7 @@ class _DataConfig:
         option = "--src_dict" if key.startswith("src") else "--dict"
         raise UserError(f"{self.path} names no {key} that exists; give {option} or --config_yaml")
 
-    def apply(self, config: SpeechModelConfig, weights: Weights) -> SpeechModelConfig:
+    def apply(self, config: Method, weights: Weights) -> Method:
         """Takes over the way in which the model's input was normalised."""
         changes: dict[str, Any] = {}
         if isinstance(config, S2tConfig) and self.values:
@@ -124,9 +128,9 @@ class _DataConfig:
                     raise UserError(f"{self.path}: the global CMVN file is missing; copy it there")
                 with np.load(path) as stats:
                     weights["cmvn"] = torch.tensor(np.stack([stats["mean"], stats["std"]])).float()
-                changes = {"frontend": {"cmvn": "global"}}
+                changes = {"encoder": {"frontend": {"cmvn": "global"}}}
             elif stages and "utterance_cmvn" not in transforms:
                 raise UserError(f"{self.path} applies no CMVN; stpt cannot import this variant")
         elif self.values.get("standardize_audio"):
             changes = {"speech_encoder": {"frontend": {"standardise": True}}}
-        return type(config).check(merge(config.model_dump(), changes), str(self.path))
+        return type(config).check(merge(config.to_dict(), changes), str(self.path))

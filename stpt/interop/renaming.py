@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stpt.core.errors import UserError, some
-from stpt.models.folder import Weights
+from stpt.methods.folder import Weights
 
 FAIRSEQ_LAYER = {
     "attention": "self_attn",

@@ -5,16 +5,16 @@ from typing import Any
 
 import torch
 
-from stpt.config.model import SpeechEncoderConfig, StemmConfig, StptConfig
+from stpt.components.config import SpeechModelConfig
+from stpt.components.wav2vec_encoder import Wav2vecConfig
 from stpt.core.errors import UserError
 from stpt.core.files import read_json
 from stpt.core.hub import locate
-from stpt.core.settings import merge
 from stpt.interop.fairseq import convert_positions
 from stpt.interop.huggingface import optional_json, read_weights
 from stpt.interop.renaming import Renamer
-from stpt.models.folder import Weights
-from stpt.train.config import TrainConfig
+from stpt.methods.folder import Weights
+from stpt.methods.method import Method
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors"]
 _LAYER = {
@@ -35,7 +35,7 @@ def _folder(name: str) -> Path:
     return folder if any(folder.glob("model*.safetensors")) else locate(name, ["pytorch_model.bin"])
 
 
-def read_architecture(name: str) -> SpeechEncoderConfig:
+def read_encoder_config(name: str) -> Wav2vecConfig:
     folder = _folder(name)
     settings = read_json(folder / "config.json")
     if settings.get("model_type") not in ("wav2vec2", "hubert"):
@@ -69,21 +69,20 @@ def read_architecture(name: str) -> SpeechEncoderConfig:
         "position_kernel": settings["num_conv_pos_embeddings"],
         "position_groups": settings["num_conv_pos_embedding_groups"],
     }
-    return SpeechEncoderConfig.check(architecture, name)
+    return Wav2vecConfig.check(architecture, name)
 
 
-def adopt_architecture(config: TrainConfig) -> TrainConfig:
-    """Gives the speech encoder the shape of `config.wav2vec`. Regularisation that the
-    configuration sets itself is kept."""
-    if config.wav2vec is None:
-        return config
-    assert isinstance(config.model, StptConfig | StemmConfig)
+def adopt_architecture(model: Method, name: str) -> Method:
+    """Gives the speech encoder the shape of the model `name`. Regularisation that the settings
+    name themselves is kept."""
+    assert isinstance(model, SpeechModelConfig)
     own: dict[str, Any] = {}
-    if "speech_encoder" in config.model.model_fields_set:
-        own = config.model.speech_encoder.model_dump(include=_REGULARISATION, exclude_unset=True)
-    settings = config.model_dump()
-    settings["model"]["speech_encoder"] = merge(read_architecture(config.wav2vec).model_dump(), own)
-    return TrainConfig.check(settings, f"with wav2vec: {config.wav2vec}")
+    if model.encoder_key in model.model_fields_set:
+        own = model.encoder_config.model_dump(include=_REGULARISATION, exclude_unset=True)
+    encoder = read_encoder_config(name).to_dict() | own
+    return type(model).check(
+        model.to_dict() | {model.encoder_key: encoder}, f"with wav2vec: {name}"
+    )
 
 
 def read_speech_encoder(name: str) -> Weights:

@@ -1,4 +1,4 @@
-"""Attention within the sequences of a pack: query sequence i sees key sequence i only."""
+"""Attention within the sequences of a batch: query sequence i sees key sequence i only."""
 
 import logging
 from dataclasses import replace
@@ -98,7 +98,7 @@ def _masked(
     causal: bool,
     rate: float,
 ) -> Tensor:
-    """Quadratic in the size of the pack, but of fixed shape on any device."""
+    """Quadratic in the size of the batch, but of fixed shape on any device."""
     visible = queries.sequence[:, None] == keys.sequence
     if causal:
         visible &= queries.position[:, None] >= keys.position

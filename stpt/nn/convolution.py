@@ -1,5 +1,6 @@
 """Convolutions over [time, channels]."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,15 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from stpt.nn.packed import Layout
+
 
 def convolve(
     x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0, groups: int = 1
 ) -> Tensor:
-    is_plain_cpu = x.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
-    if is_plain_cpu and groups == 1 and not torch.compiler.is_compiling():
+    if x.device.type == "cpu" and groups == 1 and not torch.compiler.is_compiling():
+        if torch.is_autocast_enabled("cpu"):  # It passes over in-place products.
+            x, weight = x.bfloat16(), weight.bfloat16()
         x = F.pad(x, (0, 0, padding, padding)) if padding else x.contiguous()
         output = _ByProducts.apply(x, weight.permute(2, 1, 0).flatten(0, 1), stride)
-        return output if bias is None else output + bias
+        return output if bias is None else output + bias.to(output.dtype)
     # As a channels-last image, it needs no transpose.
     image = x[None, None].permute(0, 3, 1, 2)
     output = F.conv2d(image, weight[:, :, None], bias, (1, stride), (0, padding), groups=groups)
@@ -56,3 +60,15 @@ def _parts(x: Tensor, taps: Tensor, stride: int) -> Iterator[tuple[Tensor, Tenso
     step = stride * x.shape[1]
     windows = x.view(-1).unfold(0, len(taps), step)
     return zip(windows.split(step, dim=1), taps.split(step), strict=True)
+
+
+def convolve_apart(
+    x: Tensor, frames: Layout, weight: Tensor, bias: Tensor | None, groups: int
+) -> Tensor:
+    """Convolves each sequence by itself, with zero padding, and keeps its length."""
+    gap = weight.shape[2] // 2
+    places = frames.spread(gap)
+    # Rounded up, because the CPU kernel is built anew for each length that it meets.
+    rows = 64 * math.ceil(frames.spread_rows(gap) / 64)
+    spread = x.new_zeros(rows, x.shape[1]).index_copy(0, places, x)
+    return convolve(spread, weight, bias, 1, gap, groups).index_select(0, places)

@@ -29,13 +29,18 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
+def cpu_has_bf16() -> bool:
+    """With AVX512-BF16 or AMX. Other processors emulate it, ten times as slowly."""
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
 def autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext()
 
 
 def onednn_matmuls(device: torch.device, width: int = _WIDE) -> AbstractContextManager[object]:
-    """On AMD's AVX-512 cores, oneDNN multiplies float32 twice as fast as MKL. PyTorch uses it only
-    with leave to round to bf16, so that leave is given where oneDNN is seen not to take it."""
+    """On AMD's AVX-512 cores, oneDNN multiplies float32 twice as fast as MKL. PyTorch calls it
+    only when it is allowed to round to bf16, so that is allowed where oneDNN is seen not to."""
     is_worthwhile = device.type == "cpu" and width >= _WIDE and _onednn_keeps_float32()
     return _through_onednn() if is_worthwhile else nullcontext()
 

@@ -1,19 +1,16 @@
-"""Word-level mixing of speech and text, and the losses of its two branches."""
+"""Word-level mixing of speech and text."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from stpt.nn.losses import count_correct, cross_entropy, log_probabilities, masked_sum, symmetric_kl
-from stpt.nn.packed import Compilable, Layout, Sequences
-from stpt.text.symbols import PAD
+from stpt.nn.packed import Layout, Sequences
 
 
 @dataclass
 class Spans:
-    """The words and silences of a pack, in order. Unused entries span nothing."""
+    """The words and silences of a batch, in order. Unused entries span nothing."""
 
     owner: Tensor
     times: Tensor
@@ -25,7 +22,7 @@ class Spans:
 
 
 def span_rows(spans: Spans, frames: Layout, tokens: Layout) -> tuple[Tensor, Tensor]:
-    """Where each span starts and ends among the pack's frames, and among its tokens."""
+    """Where each span starts and ends among the batch's frames, and among its tokens."""
     owner = spans.owner[:, None]
     edges = (spans.times * frames.real_lengths[owner] + 0.5).long()
     return edges + frames.bounds[owner], spans.tokens + tokens.bounds[owner]
@@ -51,40 +48,3 @@ def mix(speech: Sequences, text: Sequences, spans: Spans, ratio: Tensor) -> Sequ
     span = torch.searchsorted(ends, row, right=True).clamp(max=len(ends) - 1)
     index = torch.where(mixed.real, row + (starts + counts - ends)[span], row)
     return torch.cat([frame_vectors, token_vectors]).index_select(0, index), mixed
-
-
-class SpeechBranch(Compilable):
-    def forward(
-        self, hidden: Tensor, weight: Tensor, gold: Tensor, targets: Layout, smoothing: float
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Log-probabilities, the loss, correct rows, and each slot's uncertainty-aware ratio."""
-        log_p, scored = log_probabilities(hidden, weight), gold != PAD
-        loss = masked_sum(cross_entropy(log_p, gold, smoothing), scored)
-        entropy = -(log_p.exp() * log_p).detach().sum(1) / math.log(len(weight))
-        rows = torch.stack([torch.where(scored, entropy, 0), scored.float()], dim=1)
-        sums, counts = rows.new_zeros(targets.slots, 2).index_add(0, targets.sequence, rows).T
-        ratio = torch.sigmoid(sums / counts.clamp(min=1) - 0.5)
-        return log_p, loss, count_correct(log_p, gold), ratio
-
-
-class MixupLoss(Compilable):
-    def forward(
-        self,
-        log_p: Tensor,
-        hidden: Tensor,
-        weight: Tensor,
-        gold: Tensor,
-        is_aligned: Tensor,
-        smoothing: float,
-        divergence: str,
-    ) -> tuple[Tensor, Tensor]:
-        """The mixed branch's loss, and its divergence from the speech branch's `log_p`."""
-        log_q, counted = log_probabilities(hidden, weight), is_aligned & (gold != PAD)
-        if divergence == "jsd":
-            log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
-            terms = log_p.exp() * (log_p - log_mean) + log_q.exp() * (log_q - log_mean)
-            apart = terms.sum(1) / 2
-        else:
-            apart = symmetric_kl(log_p, log_q)
-        loss = masked_sum(cross_entropy(log_q, gold, smoothing), counted)
-        return loss, masked_sum(apart, counted)

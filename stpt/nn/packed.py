@@ -6,12 +6,15 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
+
+IGNORED = -1
+"""The label of a row that no loss counts."""
 
 
 class LayoutShape(NamedTuple):
-    """A fixed shape for packs. Rows that no sequence uses are shared among the unused slots."""
+    """A fixed shape for batches. Rows that no sequence uses are shared among the unused slots."""
 
     rows: int
     slots: int
@@ -21,42 +24,42 @@ class LayoutShape(NamedTuple):
 @dataclass(eq=False)
 class Layout:
     bounds: Tensor
-    """[slots + 1], int32: where each sequence starts. Filler sequences come last."""
+    """[slots + 1], int32: where each sequence starts. Padding sequences come last."""
     sequence: Tensor
-    """[rows]: the sequence that each row belongs to; all filler counts as one more."""
+    """[rows]: the sequence that each row belongs to; all padding counts as one more."""
     position: Tensor
     """[rows]: each row's place in its sequence."""
     real: Tensor
-    """[rows]: false for filler."""
+    """[rows]: false for padding."""
     longest: int
     has_padding: bool
 
     @classmethod
-    def of(cls, lengths: Sequence[int], room: LayoutShape | None = None) -> Self:
-        """Without a `room`, the layout has no filler. No length may be zero."""
-        room = room or LayoutShape(sum(lengths), len(lengths), max(lengths))
-        unused = room.slots - len(lengths)
-        return cls._in_room(F.pad(torch.tensor(lengths), (0, unused)), room, unused > 0)
+    def of(cls, lengths: Sequence[int], shape: LayoutShape | None = None) -> Self:
+        """Without a `shape`, the layout has no padding. No length may be zero."""
+        shape = shape or LayoutShape(sum(lengths), len(lengths), max(lengths))
+        unused = shape.slots - len(lengths)
+        return cls._in_shape(F.pad(torch.tensor(lengths), (0, unused)), shape, unused > 0)
 
     def resized(self, lengths: Tensor, rows: int, longest: int) -> Self:
-        """The same slots with other `lengths`. Only a layout with filler needs the two bounds;
+        """The same slots with other `lengths`. Only a layout with padding needs the two bounds;
         one without reads the lengths back, to stay exact."""
         if not self.has_padding:
             rows, longest = int(lengths.sum()), int(lengths.max())
-        return self._in_room(lengths, LayoutShape(rows, self.slots, longest), self.has_padding)
+        return self._in_shape(lengths, LayoutShape(rows, self.slots, longest), self.has_padding)
 
     @classmethod
-    def _in_room(cls, lengths: Tensor, room: LayoutShape, has_padding: bool) -> Self:
+    def _in_shape(cls, lengths: Tensor, shape: LayoutShape, has_padding: bool) -> Self:
         """`lengths` has a zero for each unused slot, and is never read back from its device."""
         unused_so_far = (lengths == 0).cumsum(0)
         unused = unused_so_far[-1]
-        filler = (room.rows - lengths.sum()) * unused_so_far // unused.clamp(min=1)
-        bounds = F.pad(lengths.cumsum(0) + filler, (1, 0))
-        row = torch.arange(room.rows, device=lengths.device)
+        padding = (shape.rows - lengths.sum()) * unused_so_far // unused.clamp(min=1)
+        bounds = F.pad(lengths.cumsum(0) + padding, (1, 0))
+        row = torch.arange(shape.rows, device=lengths.device)
         slot = torch.searchsorted(bounds[1:], row, right=True)
-        used = room.slots - unused
+        used = shape.slots - unused
         places = slot.minimum(used), row - bounds[slot], slot < used
-        return cls(bounds.int(), *places, room.longest, has_padding)
+        return cls(bounds.int(), *places, shape.longest, has_padding)
 
     @property
     def rows(self) -> int:
@@ -68,7 +71,7 @@ class Layout:
 
     @property
     def real_lengths(self) -> Tensor:
-        """[slots], with zeros for filler."""
+        """[slots], with zeros for padding."""
         return (self.bounds.diff() * self.real[self.bounds[:-1]]).long()
 
     @cached_property
@@ -105,7 +108,7 @@ class Targets(Tokens):
     """`ids` is the decoder's input."""
 
     gold: Tensor
-    """What each row should predict; `<pad>` where nothing is scored."""
+    """What each row should predict; `IGNORED` where nothing is scored."""
     count: int
 
 
@@ -115,23 +118,6 @@ class Speech:
 
     signal: Tensor
     frames: Layout
-    count: int
-    """Real frames."""
-
-
-@dataclass
-class Waveforms(Speech):
-    owner: Tensor
-    """The utterance under each frame, gaps included."""
-    patch_mean: Tensor
-    patch_covariance: Tensor
-    """Of the windows that the first convolution sees in each utterance."""
-
-
-@dataclass
-class Filterbanks(Speech):
-    valid: Tensor
-    """False between utterances."""
 
 
 @dataclass
@@ -142,7 +128,3 @@ class Masks:
     """[slots, width]: channels to zero throughout each utterance."""
     count: int = 0
     """Masked frames."""
-
-
-class Compilable(nn.Module):
-    """A module that is compiled as one graph: no Python branch on, or read of, a tensor's value."""

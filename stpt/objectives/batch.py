@@ -1,26 +1,24 @@
-"""Turns a subtask's examples into one pack of tensors."""
+"""Examples, and the batches of tensors that they are collated into."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stpt.config.subtasks import Subtask
-from stpt.data.features import Features
-from stpt.nn.mixup import Spans
-from stpt.nn.packed import Layout, LayoutShape, Masks, Speech, Targets, Tokens
-from stpt.text.symbols import EOS, PAD
+from stpt.components.layer import ForwardPass
+from stpt.nn.packed import IGNORED, Layout, LayoutShape, Masks, Speech, Targets, Tokens
+from stpt.text.tokenizer import Tokenizer
 
 _ROW_MULTIPLE = 64
 
 
 class Footprint(NamedTuple):
-    """What an example, or a pack, takes up."""
+    """What an example, or a batch, takes up."""
 
     items: int
     frames: int
@@ -28,47 +26,48 @@ class Footprint(NamedTuple):
     target: int
 
 
-@dataclass
-class Example:
-    """One utterance or sentence, after augmentation."""
+class Example(SimpleNamespace):
+    """One utterance or sentence, after augmentation. An objective may add fields of its own."""
 
-    id: str
+    id: str = ""
     seconds: float = 0.0
     signal: np.ndarray | None = None
     frames: int = 0
+    """That the front end makes of `signal`."""
+    kept: tuple[float, float] = (0.0, 1.0)
+    """The stretch of the utterance that `signal` holds, as shares of its length."""
     time_mask: np.ndarray | None = None
     channel_mask: np.ndarray | None = None
-    labels: np.ndarray | None = None
-    distractors: np.ndarray | None = None
-    spans: np.ndarray | None = None
-    """[spans, 5]: the fields of `Spans` after `owner`."""
     source: np.ndarray | None = None
     has_source: bool = True
     """False when `source` only stands in for a transcript that is missing or unaligned."""
     target: np.ndarray | None = None
-    """Ends in `</s>`."""
+    """Ends in the tokenizer's `eos`."""
     unscored: int = 0
     """Tokens at the start of `target` that are forced, and left out of the loss."""
 
     @property
-    def sizes(self) -> Footprint:
+    def footprint(self) -> Footprint:
         source, target = (0 if each is None else len(each) for each in (self.source, self.target))
         return Footprint(1, self.frames, source, target)
 
+    def within_signal(self, shares: np.ndarray) -> np.ndarray:
+        """Turns shares of the utterance, as alignments have them, into shares of `signal`."""
+        start, stop = self.kept
+        return ((shares.astype(float) - start) / (stop - start)).clip(0, 1).astype(shares.dtype)
 
-class Pack(SimpleNamespace):
-    """One forward pass. It has the fields that its subtask needs, and no others."""
 
+class Batch(SimpleNamespace):
+    """One forward pass. It has the fields that its objective needs, and no others. Its tensors,
+    and those of any field that an objective adds, are moved to the device together."""
+
+    objective: Any
     ids: list[str]
     seconds: float
-    settings: Subtask
-    seed: Sequence[int] | None
+    seed: Sequence[int] | None = None
     speech: Speech
     masks: Masks
     frame_counts: list[int]
-    labels: Tensor
-    distractors: Tensor
-    spans: Spans
     source: Tokens
     source_counts: list[int]
     has_source: Tensor
@@ -76,92 +75,54 @@ class Pack(SimpleNamespace):
     target: Targets
     target_counts: list[int]
 
-    def layerdrop_rng(self) -> np.random.Generator | None:
-        """It draws the same in all packs of one subtask in one update, on every rank."""
-        return None if self.seed is None else np.random.default_rng(self.seed)
+    def forward_pass(self) -> ForwardPass:
+        """Its LayerDrop is the same in all batches of one subtask in one update, on every rank."""
+        rng = None if self.seed is None else np.random.default_rng(self.seed)
+        return ForwardPass(getattr(self, "masks", Masks()), rng)
 
 
 @dataclass(frozen=True)
 class BatchShape:
-    """The tensor sizes that all packs of a subtask share."""
+    """The tensor sizes that all batches of a subtask share, where layers are compiled."""
 
     capacity: Footprint
     longest: Footprint
 
-    def room(self, dimension: str) -> LayoutShape:
-        # Spare slots, with a row each, hold the filler: no kernel ever meets an empty sequence,
-        # and no filler sequence is longer than the maximum that kernels are launched for.
+    def of(self, dimension: str) -> LayoutShape:
+        # Spare slots, with a row each, hold the padding: no kernel ever meets an empty sequence,
+        # and no sequence of padding is longer than the maximum that kernels are launched for.
         spare = max(8, self.capacity.items // 4)
         slots = self.capacity.items + spare
         rows = getattr(self.capacity, dimension) + slots
         rows = _ROW_MULTIPLE * math.ceil(rows / _ROW_MULTIPLE)
-        return LayoutShape(
-            rows, slots, max(getattr(self.longest, dimension), math.ceil(rows / spare))
-        )
+        longest = max(getattr(self.longest, dimension), math.ceil(rows / spare))
+        return LayoutShape(rows, slots, longest)
 
 
-def make_pack(
-    examples: Sequence[Example],
-    settings: Subtask,
-    features: Features | None = None,
-    shape: BatchShape | None = None,
-    seed: Sequence[int] = (0,),
-) -> Pack:
-    """Without a `shape`, the pack is exactly as large as its examples."""
-
-    def column(name: str) -> list[np.ndarray]:
-        return [] if getattr(examples[0], name) is None else [getattr(e, name) for e in examples]
-
-    def room(dimension: str) -> LayoutShape | None:
-        return shape.room(dimension) if shape else None
-
-    seconds = sum(example.seconds for example in examples)
-    pack = Pack(ids=[e.id for e in examples], seconds=seconds, settings=settings, seed=seed)
-    if features and (signals := column("signal")):
-        pack.speech, pack.masks = features.pack(signals, room("frames")), Masks()
-        frames, pack.frame_counts = pack.speech.frames, [example.frames for example in examples]
-        if masks := column("time_mask"):
-            pack.masks.time = _join(masks, frames.rows, False)
-            pack.masks.count = int(pack.masks.time.sum())
-        if masks := column("channel_mask"):
-            pack.masks.channels = _join([np.stack(masks)], frames.slots, False)
-        if labels := column("labels"):
-            pack.labels = _join(labels, frames.rows, PAD).long()
-        if distractors := column("distractors"):
-            pack.distractors = _join(distractors, frames.rows, 0)
-    if sources := column("source"):
-        pack.source_counts = list(map(len, sources))
-        layout = Layout.of(pack.source_counts, room("source"))
-        pack.source = Tokens(_join(sources, layout.rows, PAD).long(), layout)
-        pack.has_source = _join([np.array(column("has_source"))], layout.slots, False)
-        if spans := column("spans"):
-            # At most a silence before each word and after the last, and a subword in each word.
-            pack.spans = _pack_spans(spans, 2 * layout.rows + layout.slots)
-    if targets := column("target"):
-        pack.target_counts = list(map(len, targets))
-        pack.target = _pack_targets(targets, [e.unscored for e in examples], room("target"))
-    return pack
-
-
-def _pack_targets(
-    targets: list[np.ndarray], unscored: list[int], room: LayoutShape | None
-) -> Targets:
-    layout = Layout.of(list(map(len, targets)), room)
-    gold = _join(targets, layout.rows, PAD).long()
-    inputs = torch.where(layout.position == 0, EOS, gold.roll(1))
-    forced = _join([np.array(unscored)], layout.slots, 0)[layout.sequence]
-    gold[layout.position < forced] = PAD
-    return Targets(inputs, layout, gold, count=sum(map(len, targets)))
-
-
-def _pack_spans(spans: list[np.ndarray], capacity: int) -> Spans:
-    owners = np.repeat(np.arange(len(spans)), list(map(len, spans)))
-    table = _join(spans, capacity, 0)
-    return Spans(_join([owners], capacity, 0), table[:, :2], table[:, 2:4].long(), table[:, 4])
-
-
-def _join(parts: Sequence[np.ndarray], rows: int, filler: int) -> Tensor:
+def join(parts: Sequence[np.ndarray], rows: int, padding: int = 0) -> Tensor:
+    """`parts` end to end, padded to `rows`."""
     values = np.concatenate(parts)
-    joined = np.full((rows, *values.shape[1:]), filler, values.dtype)
+    joined = np.full((rows, *values.shape[1:]), padding, values.dtype)
     joined[: len(values)] = values
     return torch.from_numpy(joined)
+
+
+def collate_tokens(
+    sequences: Sequence[np.ndarray], tokenizer: Tokenizer, shape: LayoutShape | None = None
+) -> Tokens:
+    layout = Layout.of(list(map(len, sequences)), shape)
+    return Tokens(join(sequences, layout.rows, tokenizer.pad).long(), layout)
+
+
+def collate_targets(
+    targets: Sequence[np.ndarray],
+    unscored: Sequence[int],
+    tokenizer: Tokenizer,
+    shape: LayoutShape | None = None,
+) -> Targets:
+    tokens = collate_tokens(targets, tokenizer, shape)
+    layout = tokens.layout
+    inputs = torch.where(layout.position == 0, tokenizer.start, tokens.ids.roll(1))
+    forced = join([np.array(unscored)], layout.slots)[layout.sequence]
+    gold = torch.where(layout.real & (layout.position >= forced), tokens.ids, IGNORED)
+    return Targets(inputs, layout, gold, count=sum(map(len, targets)))

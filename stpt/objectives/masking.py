@@ -1,8 +1,24 @@
 """Masks over one utterance. They never depend on the other utterances of a batch."""
 
 import numpy as np
+from pydantic import Field, NonNegativeInt
 
-from stpt.config.subtasks import SpecAugment
+from stpt.core.settings import Fraction, Section
+
+_SMOOTHED_FRAMES = 21
+"""Enough that a click does not count as speech."""
+_LOUD_SHARE = 0.4
+_MARGIN_FRAMES = 12
+
+
+class SpecAugment(Section):
+    frequency_masks: NonNegativeInt
+    frequency_width: int = Field(ge=0, le=80)
+    time_masks: NonNegativeInt
+    time_width: NonNegativeInt
+    time_share: Fraction = 1.0
+    """No time mask is wider than this share of the utterance."""
+
 
 POLICIES = {
     name: SpecAugment(
@@ -60,3 +76,12 @@ def specaugment(
             start = rng.integers(len(view) - width)
             view[start : start + width] = fill
     return masked
+
+
+def loud_span(features: np.ndarray) -> slice:
+    """The frames of a spectrogram without the silence at its two ends."""
+    padded = np.pad(features.mean(axis=1), _SMOOTHED_FRAMES // 2, "reflect")
+    level = np.convolve(padded, np.ones(_SMOOTHED_FRAMES), "valid")
+    quiet, loud = np.quantile(level, [0.1, 0.9])
+    heard = np.flatnonzero(level >= quiet + _LOUD_SHARE * (loud - quiet))
+    return slice(max(0, heard[0] - _MARGIN_FRAMES), min(len(level), heard[-1] + 1 + _MARGIN_FRAMES))

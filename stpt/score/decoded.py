@@ -61,7 +61,8 @@ class DecodedSet:
         self.language, source = self.facts["language"], self.facts["source_language"]
         self.corpus = TextCorpus(data_root / self.facts["set"], source, [self.language])
         self.is_translation = self.language != source
-        self.reference = self.corpus.files.get(self.language)
+        is_text = self.facts.get("is_text", True)  # Phonemes have no reference.
+        self.reference = self.corpus.files.get(self.language) if is_text else None
         references = self.corpus.column(self.language)
         self.ids = list(references)
         said = self.corpus.column(source) if self.is_translation else {}
@@ -84,10 +85,7 @@ class DecodedSet:
     def score(self, normalise: bool = True) -> None:
         if self.reference is None:
             log.info(
-                "%s has no %s text, so %s is not scored",
-                self.corpus.folder,
-                self.language,
-                self.folder,
+                "%s has no reference for %s, which is not scored", self.corpus.folder, self.folder
             )
             return
         pairs = self.pairs

@@ -5,6 +5,7 @@ from pathlib import Path
 from stpt.core.errors import UserError, some
 from stpt.core.files import read_parallel, read_table
 from stpt.core.unicode import tidy
+from stpt.text.moses import as_written
 
 
 def read_pairs(reference: Path, hypothesis: Path, plain: bool) -> tuple[list[str], list[str]]:
@@ -13,9 +14,10 @@ def read_pairs(reference: Path, hypothesis: Path, plain: bool) -> tuple[list[str
         rows = list(read_parallel(reference, hypothesis))
         return [tidy(row[0]) for row in rows], [tidy(row[1]) for row in rows]
     try:
-        return match_by_id(read_table(reference), reference, hypothesis)
+        references, hypotheses = match_by_id(read_table(reference), reference, hypothesis)
     except UserError as error:
         raise UserError(f"{error} (for files without ids, use --plain)") from None
+    return list(as_written(reference, references)), hypotheses
 
 
 def match_by_id(

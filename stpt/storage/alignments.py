@@ -23,10 +23,6 @@ class Timeline(NamedTuple):
 STORES = {"phonemes": "uint16", "ends": "float32", "words": "int32"}
 
 
-def alignment_dir(text_dir: Path, name: str) -> Path:
-    return text_dir / "alignments" / name
-
-
 def frame_labels(phonemes: np.ndarray, ends: np.ndarray, frames: int) -> np.ndarray:
     """Phoneme i labels the frames from ⌊ends[i-1]·frames⌋ up to ⌊ends[i]·frames⌋."""
     bounds = (ends * np.float32(frames)).astype(np.int64)

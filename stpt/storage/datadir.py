@@ -1,5 +1,6 @@
 """Kaldi data directories, the interface between a corpus and the stages."""
 
+import filecmp
 import math
 import sys
 from collections import defaultdict
@@ -10,8 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from stpt.audio.reading import entry_file, is_pipe
 from stpt.core.errors import UserError, refuse
-from stpt.core.files import count_lines, read_table, stream_table, write_table
+from stpt.core.files import count_lines, read_entries, read_table, stream_table, write_table
 from stpt.core.outputs import DataOutput, Note, log_notes, write_notes
 from stpt.core.unicode import tidy
 
@@ -19,6 +21,8 @@ PHONEMES = "phonemes"
 """An optional file of `id ▁K AE1 T` lines, used in place of the transcript's pronunciation."""
 ALIGNMENT = "alignment"
 """An optional file of `id PHONEME END PHONEME END` lines, used in place of an aligner."""
+_CASES = ("tc", "lc", "lc.rm")
+"""ESPnet's: true case, lower case, and lower case without punctuation."""
 
 
 class Segment(NamedTuple):
@@ -83,7 +87,7 @@ class DataDir:
         if isinstance(segment, str):
             self.on_problem(f"{self.audio_files[-1]}: {key}: {segment}")
         elif audio := self._recordings[segment.recording] if self.is_segmented else line:
-            return segment, audio
+            return segment, self.resolve(audio)
         else:
             self.on_problem(
                 f"{self.listing}: no audio is named for {segment.recording}; add its path"
@@ -104,8 +108,44 @@ class DataDir:
         return Segment(sys.intern(recording), start, None if end == -1 else end)
 
     def text_file(self, language: str, source_language: str) -> Path | None:
-        path = self.path / ("text" if language == source_language else f"text.{language}")
-        return path if path.exists() else None
+        """Of ESPnet's versions of a text, the one nearest to how it was written. Beside them, its
+        `text` is a copy of either side, and counts only if it is no translation's."""
+        tokenised = [self.path / f"text.{case}.{language}" for case in _CASES]
+        if language != source_language:
+            return next(filter(Path.exists, [self.path / f"text.{language}", *tokenised]), None)
+        found = next(filter(Path.exists, [*tokenised, self.path / "text"]), None)
+        others = [path for path in self.path.glob("text.*") if tokenised_language(path)]
+        is_copy = found not in (None, *tokenised) and any(
+            filecmp.cmp(self.path / "text", o) for o in others
+        )
+        return None if is_copy else found
+
+    def resolve(self, audio: str) -> str:
+        """A line of the listing, with a path that is right from the current folder."""
+        if self._root is None or not audio or is_pipe(audio):
+            return audio
+        return str(self._root / audio)
+
+    @cached_property
+    def _root(self) -> Path | None:
+        """Where relative paths start, if not here. ESPnet's start from its own recipe, which is
+        one of the folders that hold the directory."""
+        first = next((audio for _, _, audio in read_entries(self.listing)), "")
+        file = entry_file(first)
+        if is_pipe(first) or file.exists():
+            return None
+        folders = (
+            folder
+            for own in (self.path.absolute(), self.path.resolve())
+            for folder in (own, *own.parents)
+        )
+        return next((folder for folder in folders if (folder / file).is_file()), None)
+
+
+def tokenised_language(path: Path) -> str | None:
+    """The language of one of ESPnet's text files, such as `text.lc.rm.en`."""
+    head, _, language = path.name.rpartition(".")
+    return language if head in (f"text.{case}" for case in _CASES) else None
 
 
 class _Column:

@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
-from stpt.config.model import ModelConfig
 from stpt.core.errors import UserError
 from stpt.core.files import read_json, write_json
 from stpt.core.hub import is_hub_name, locate
 from stpt.core.settings import Section
-from stpt.decode.config import DecodeConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of model folders and of checkpoints."""
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 MODEL = "model"
@@ -23,32 +21,31 @@ LM = "lm"
 
 class Description(Section):
     format_version: PositiveInt = FORMAT_VERSION
-    model: ModelConfig
+    model: dict[str, Any]
+    """The architecture. It is checked when the model is built, which needs torch."""
     untrained: tuple[str, ...] = ()
     """Parts that no stage has trained yet, and that the next stage does not inherit."""
     source_eos: bool | None = None
     """Whether T2T's source ended in `</s>`, if the model was trained on that subtask."""
-    decode: DecodeConfig = DecodeConfig()
-
-    @property
-    def closes_source(self) -> bool:
-        return self.model.method == "stpt" if self.source_eos is None else self.source_eos
+    decode: dict[str, Any] = Field(default_factory=dict)
+    """Settings of the search."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         stored = read_json(folder / DESCRIPTION)
         check_version(stored, folder)
-        return cls.check(stored, str(folder / DESCRIPTION))
+        # Every description of format 1 is one of format 2.
+        return cls.check(stored | {"format_version": FORMAT_VERSION}, str(folder / DESCRIPTION))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / DESCRIPTION, self.model_dump(mode="json"))
+        write_json(folder / DESCRIPTION, self.to_dict())
 
 
 def check_version(stored: Any, origin: Path) -> None:
     version = stored.get("format_version") if isinstance(stored, dict) else None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise UserError(
-            f"{origin} has format version {version} and this stpt reads {FORMAT_VERSION}; "
+            f"{origin} has format version {version} and this stpt reads up to {FORMAT_VERSION}; "
             "upgrade stpt"
         )
 

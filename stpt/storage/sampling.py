@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-_HAND = 1 << 16
+_BUCKET = 1 << 16
 _STRETCHES_AT_ONCE = 1024
 
 
@@ -16,53 +16,55 @@ class Stream:
     An item belongs to the update in which it starts. Items of size zero are never taken.
 
     Shuffling 40 million items would take seconds, in every process. Instead, the items are cut into
-    up to `_HAND` stretches, and each stretch is dealt round the hands from a random one on. So each
-    hand is a fresh sample of the whole corpus, and is shuffled only when it is reached.
+    up to `_BUCKET` stretches. Each stretch gives one item to every bucket, starting at a random
+    one. So each bucket is a fresh sample of the whole corpus, and is shuffled only when reached.
     """
 
     def __init__(self, sizes: np.ndarray, budget: float, seed: Sequence[int]) -> None:
         self.sizes, self.budget, self.seed = sizes, budget, seed
         self.total = int(sizes.sum(dtype=np.int64))
-        self._hands = math.ceil(len(sizes) / _HAND)
-        self._dealt, self._shuffled = -1, (-1, -1)
+        self._buckets = math.ceil(len(sizes) / _BUCKET)
+        self._filled, self._shuffled = -1, (-1, -1)
 
     def take(self, update: int) -> Iterator[tuple[int, int]]:
         """The (epoch, row) of each item of `update`, which counts from 0."""
         start, stop = math.ceil(update * self.budget), math.ceil((update + 1) * self.budget)
         for epoch in range(start // self.total, (stop - 1) // self.total + 1):
-            self._deal(epoch)
+            self._fill_buckets(epoch)
             span = np.array([start, stop]) - epoch * self.total
             first = np.searchsorted(self._edges[1:], span[0], side="right")
-            for hand in range(first, np.searchsorted(self._edges[:-1], span[1])):
-                self._shuffle(epoch, hand)
+            for bucket in range(first, np.searchsorted(self._edges[:-1], span[1])):
+                self._shuffle(epoch, bucket)
                 rows = self._rows[slice(*np.searchsorted(self._starts, span))]
                 yield from ((epoch, row) for row in rows.tolist())
 
-    def _deal(self, epoch: int) -> None:
-        if epoch == self._dealt:
+    def _fill_buckets(self, epoch: int) -> None:
+        if epoch == self._filled:
             return
-        self._dealt, hands = epoch, self._hands
-        rng = np.random.default_rng([*self.seed, epoch, _HAND])
-        self._offsets = rng.integers(hands, size=math.ceil(len(self.sizes) / hands))
-        totals = np.zeros(hands, np.int64)
+        self._filled, buckets = epoch, self._buckets
+        rng = np.random.default_rng([*self.seed, epoch, _BUCKET])
+        self._offsets = rng.integers(buckets, size=math.ceil(len(self.sizes) / buckets))
+        totals = np.zeros(buckets, np.int64)
         for first in range(0, len(self._offsets), _STRETCHES_AT_ONCE):
             offsets = self._offsets[first : first + _STRETCHES_AT_ONCE]
-            part = self.sizes[first * hands :][: len(offsets) * hands]
-            stretches = np.pad(part, (0, -len(part) % hands)).reshape(-1, hands)
-            rotations = sliding_window_view(np.tile(stretches, 2), hands, axis=1)
+            part = self.sizes[first * buckets :][: len(offsets) * buckets]
+            stretches = np.pad(part, (0, -len(part) % buckets)).reshape(-1, buckets)
+            rotations = sliding_window_view(np.tile(stretches, 2), buckets, axis=1)
             totals += rotations[np.arange(len(offsets)), offsets].sum(axis=0, dtype=np.int64)
         self._edges = np.append(0, np.cumsum(totals))
 
-    def _shuffle(self, epoch: int, hand: int) -> None:
-        if (epoch, hand) == self._shuffled:
+    def _shuffle(self, epoch: int, bucket: int) -> None:
+        if (epoch, bucket) == self._shuffled:
             return
-        self._shuffled = epoch, hand
-        rows = np.arange(len(self._offsets)) * self._hands + (self._offsets + hand) % self._hands
+        self._shuffled = epoch, bucket
+        rows = (
+            np.arange(len(self._offsets)) * self._buckets + (self._offsets + bucket) % self._buckets
+        )
         rows = rows[rows < len(self.sizes)]
         self._rows = rows[self.sizes[rows] > 0]
-        np.random.default_rng([*self.seed, epoch * self._hands + hand]).shuffle(self._rows)
+        np.random.default_rng([*self.seed, epoch * self._buckets + bucket]).shuffle(self._rows)
         sizes = self.sizes[self._rows]
-        self._starts = self._edges[hand] + np.cumsum(sizes, dtype=np.int64) - sizes
+        self._starts = self._edges[bucket] + np.cumsum(sizes, dtype=np.int64) - sizes
 
 
 def budget_shares(totals: Sequence[int], languages: Sequence[str], alpha: float) -> np.ndarray:
@@ -73,32 +75,32 @@ def budget_shares(totals: Sequence[int], languages: Sequence[str], alpha: float)
     return weights / weights.sum()
 
 
-def deal(sizes: np.ndarray, hands: int) -> list[np.ndarray]:
-    """Shares items out evenly: largest first, back and forth across the hands."""
-    turn = np.arange(len(sizes)) % (2 * hands)
-    hand = np.minimum(turn, 2 * hands - 1 - turn)
+def share_out(sizes: np.ndarray, ranks: int) -> list[np.ndarray]:
+    """Shares items out evenly: largest first, back and forth across the ranks."""
+    turn = np.arange(len(sizes)) % (2 * ranks)
+    rank = np.minimum(turn, 2 * ranks - 1 - turn)
     order = np.argsort(-sizes, kind="stable")
-    return [order[hand == number] for number in range(hands)]
+    return [order[rank == number] for number in range(ranks)]
 
 
-def fill_packs(sizes: np.ndarray, capacity: np.ndarray) -> list[list[int]]:
-    """Groups items of `sizes` [items, dimensions] into few packs that stay within `capacity`.
+def fill_batches(sizes: np.ndarray, capacity: np.ndarray) -> list[list[int]]:
+    """Groups items of `sizes` [items, dimensions] into few batches that stay within `capacity`.
 
-    An item that exceeds the capacity by itself gets a pack of its own.
+    An item that exceeds the capacity by itself gets a batch of its own.
     """
     shares = sizes / capacity
-    packs: list[list[int]] = [[] for _ in range(math.ceil(shares.sum(axis=0).max(initial=0)))]
-    used = np.zeros((len(packs), len(capacity)), sizes.dtype)
+    batches: list[list[int]] = [[] for _ in range(math.ceil(shares.sum(axis=0).max(initial=0)))]
+    used = np.zeros((len(batches), len(capacity)), sizes.dtype)
     for item in np.argsort(-shares.max(axis=1), kind="stable").tolist():
         fullness = ((used + sizes[item]) / capacity).max(axis=1)
         emptiest = int(fullness.argmin())
-        if fullness[emptiest] > 1 and packs[emptiest]:
-            emptiest = len(packs)
-            packs.append([])
+        if fullness[emptiest] > 1 and batches[emptiest]:
+            emptiest = len(batches)
+            batches.append([])
             used = np.vstack([used, np.zeros_like(used[:1])])
-        packs[emptiest].append(item)
+        batches[emptiest].append(item)
         used[emptiest] += sizes[item]
-    return [pack for pack in packs if pack]
+    return list(filter(None, batches))
 
 
 def batch_by_size(sizes: np.ndarray, budget: float) -> list[np.ndarray]:

@@ -9,11 +9,12 @@ from stpt.core.errors import UserError
 from stpt.core.files import count_lines, read_parallel
 from stpt.core.unicode import tidy
 from stpt.storage.datadir import PHONEMES, DataDir
+from stpt.text.moses import as_written
 
 _ROWS_AT_ONCE = 4096
 
 
-class Batch(NamedTuple):
+class Sentences(NamedTuple):
     ids: Sequence[str] | range
     """Of a text-only corpus, its line numbers."""
     sentences: dict[str, Sequence[str]]
@@ -50,18 +51,20 @@ class TextCorpus:
     def rough_count(self) -> int:
         return self.data.rough_count() if self.data else count_lines(self.inputs[0])
 
-    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
+    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[Sentences]:
         paths = self.files.values()
         if self.data:
             for entries in batched(self.data.entries(start, stop, *paths), _ROWS_AT_ONCE):
-                columns = zip(*(entry.values for entry in entries), strict=True)
-                yield Batch([e.id for e in entries], dict(zip(self.files, columns, strict=True)))
+                columns = map(as_written, paths, zip(*(e.values for e in entries), strict=True))
+                yield Sentences(
+                    [e.id for e in entries], dict(zip(self.files, columns, strict=True))
+                )
             return
         lines = islice(read_parallel(*paths, skip=start), None if stop is None else stop - start)
         for rows in batched(lines, _ROWS_AT_ONCE):
             tidied = (list(map(tidy, column)) for column in zip(*rows, strict=True))
             numbers = range(start + 1, start + 1 + len(rows))
-            yield Batch(numbers, dict(zip(self.files, tidied, strict=True)))
+            yield Sentences(numbers, dict(zip(self.files, tidied, strict=True)))
             start += len(rows)
 
     def column(self, language: str) -> dict[str, str]:

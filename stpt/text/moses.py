@@ -1,13 +1,17 @@
-"""Undoes Moses' tokeniser, which ESPnet's translation recipes and some corpora have applied."""
+"""Undoes Moses' tokeniser, which ESPnet's translation recipes apply to their text files."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from pathlib import Path
+
+from stpt.storage.datadir import tokenised_language
 
 
-@cache
-def detokeniser(language: str) -> Callable[[str], str]:
-    """For example, `it &apos;s a &quot; cat &quot; .` becomes `it's a "cat".`"""
+def as_written(path: Path, sentences: Sequence[str]) -> Sequence[str]:
+    """From a file such as `text.tc.en`, `it &apos;s a cat .` becomes `it's a cat.` The sentences
+    of any other file stay as they are."""
+    if (language := tokenised_language(path)) is None:
+        return sentences
     from sacremoses import MosesDetokenizer  # Slow to import, and most corpora never come here.
 
     moses = MosesDetokenizer(language)
-    return lambda sentence: moses.detokenize(sentence.split())
+    return [moses.detokenize(sentence.split()) for sentence in sentences]

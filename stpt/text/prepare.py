@@ -5,19 +5,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stpt.core.digests import digest
 from stpt.core.errors import UserError
 from stpt.core.outputs import Jobs, Note, Output, Shard, read_stamp
+from stpt.storage.dump import token_dir, transcript_dir
 from stpt.storage.store import concatenate_stores
 from stpt.text import lexicon
 from stpt.text.corpus import TextCorpus
 from stpt.text.language import spoken_language
-from stpt.text.symbols import language_tag
+from stpt.text.tokenizer import TokenizerOptions, find_tokenizer
 from stpt.text.tokens import TokenWriter
-from stpt.text.vocabulary import SourceUnits, Vocabulary, train_subwords
+from stpt.text.vocabulary import SourceUnits, Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ def build_vocabulary(
     size: int,
     lexicon_file: Path | None = None,
 ) -> None:
+    tokenizer = find_tokenizer(kind)
     corpora = [TextCorpus(folder, source_language, languages) for folder in sets]
     for corpus in corpora:
         corpus.require_text()
@@ -67,13 +70,12 @@ def build_vocabulary(
         sentences += [" ".join(spoken.words(transcript)) for transcript in transcripts]
     if not sentences:
         raise UserError(f"{files[0]} holds no sentences to learn a vocabulary from; add some")
-    tags = [language_tag(language) for language in languages] if len(languages) > 1 else []
-    pieces, model = train_subwords(sentences, kind, size, tags)
+    target = tokenizer.train(sentences, TokenizerOptions(kind, size, languages, entries))
     phonemes = [] if source_units == "none" else lexicon.inventory(spoken.phonemes(transcripts))
     with output.writing() as folder:
-        Vocabulary(pieces, languages, source_language, source_units, phonemes, model).save(folder)
+        Vocabulary(target, languages, source_language, source_units, phonemes).save(folder)
         lexicon.write_lexicon(folder / LEXICON, entries)
-    log.info("%s: %d subwords from %d sentences", output.path, len(pieces), len(sentences))
+    log.info("%s: %d symbols from %d sentences", output.path, len(target), len(sentences))
 
 
 def adopt_vocabulary(
@@ -84,7 +86,7 @@ def adopt_vocabulary(
     lexicon_file: Path | None,
 ) -> None:
     """Uses a model's own vocabulary, so that the model can be trained further."""
-    vocabulary = Vocabulary.load(model)
+    vocabulary = replace(Vocabulary.load(model), transcript=None)
     if vocabulary.source_language != source_language or set(languages) - set(vocabulary.languages):
         raise UserError(
             f"{model} turns {vocabulary.source_language} speech into "
@@ -98,9 +100,10 @@ def adopt_vocabulary(
             lexicon.write_lexicon(folder / LEXICON, entries)
 
 
-def load_vocabulary(text_dir: Path) -> Vocabulary:
+def load_vocabulary(text_dir: Path, transcript_units: str | None = None) -> Vocabulary:
     read_stamp(text_dir / VOCABULARY, stage=3)
-    return Vocabulary.load(text_dir / VOCABULARY)
+    transcript = transcript_units and load_vocabulary(transcript_dir(text_dir, transcript_units))
+    return replace(Vocabulary.load(text_dir / VOCABULARY), transcript=transcript or None)
 
 
 def build_tokens(folder: Path, text_dir: Path, jobs: Jobs) -> None:
@@ -135,7 +138,3 @@ def build_tokens(folder: Path, text_dir: Path, jobs: Jobs) -> None:
 
 
 _TOKEN_STORES = ("source.", "target.", "words.")
-
-
-def token_dir(text_dir: Path, name: str) -> Path:
-    return text_dir / "tokens" / name

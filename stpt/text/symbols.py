@@ -1,7 +1,7 @@
-"""Symbols that mean the same in every vocabulary."""
+"""Symbols that several kinds of vocabulary share."""
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
-BOS, PAD, EOS, UNK = range(4)
+"""The first symbols of our own vocabularies, and of fairseq's."""
 
 WORD_START = "▁"
 SILENCE = "<sil>"

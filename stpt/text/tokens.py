@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +10,12 @@ from stpt.core.errors import UserError
 from stpt.core.outputs import Note
 from stpt.storage.datadir import PHONEMES
 from stpt.storage.store import StoreWriter
-from stpt.text import lexicon
-from stpt.text.corpus import Batch, TextCorpus
+from stpt.text.corpus import Sentences, TextCorpus
 from stpt.text.g2p import Pronunciation
 from stpt.text.language import spoken_language
-from stpt.text.symbols import UNK
+from stpt.text.units import PhonemeTokenizer
 from stpt.text.vocabulary import Vocabulary
 from stpt.text.word_cache import WordCache
-
-_MAX_PRONUNCIATIONS = 1 << 19
 
 
 class TokenWriter:
@@ -39,9 +35,14 @@ class TokenWriter:
 
         self.corpus, self.vocabulary = corpus, vocabulary
         self.in_phonemes = vocabulary.source_units == "phonemes"
-        self.language = spoken_language(vocabulary.source_language, entries, self.in_phonemes)
+        self._phonemes = PhonemeTokenizer(vocabulary.phonemes, vocabulary.source_language, entries)
+        self.language = (
+            self._phonemes.language
+            if self.in_phonemes
+            else spoken_language(vocabulary.source_language, entries, mark_events=False)
+        )
         self.targets = {
-            language: store(f"target.{language}", len(vocabulary.pieces))
+            language: store(f"target.{language}", len(vocabulary.target))
             for language in vocabulary.languages
             if language in corpus.files
         }
@@ -51,19 +52,18 @@ class TokenWriter:
         )
         self.source = self.words = None
         if transcribed or self.has_given_phonemes:
-            self.source = store("source", len(vocabulary.source_symbols))
+            self.source = store("source", len(vocabulary.source))
         if transcribed and corpus.data:
             self.words = store("words", 256)
         self.spoken_words: set[str] = set()
-        self._phoneme_ids = {symbol: number for number, symbol in enumerate(vocabulary.phonemes)}
-        self._pronounced = lru_cache(_MAX_PRONUNCIATIONS)(self._pronounce)
+        target = vocabulary.target
         self._transcripts = WordCache(self._encode_transcript, self._needs_context)
-        self._subwords = WordCache(vocabulary.encode, lambda _: not vocabulary.splits_at_spaces)
+        self._subwords = WordCache(target.encode, lambda _: not target.splits_at_spaces)
 
     def lexicon(self) -> dict[str, Pronunciation]:
         return {word: self.language.pronounce(word) for word in self.spoken_words}
 
-    def write(self, batch: Batch) -> Iterator[Note]:
+    def write(self, batch: Sentences) -> Iterator[Note]:
         ids, sentences = batch
         for language, writer in self.targets.items():
             tokens, lengths = self._subwords.encode(sentences[language])
@@ -85,22 +85,17 @@ class TokenWriter:
             self.spoken_words.update(*map(str.split, lines))
 
     def _needs_context(self, transcript: str) -> bool:
-        is_wordwise = self.in_phonemes or self.vocabulary.splits_at_spaces
+        is_wordwise = self.in_phonemes or self.vocabulary.target.splits_at_spaces
         return not is_wordwise or self.language.needs_context(transcript)
 
     def _encode_transcript(self, text: str) -> list[int]:
-        words = self.language.words(text)
-        if not self.in_phonemes:
-            return self.vocabulary.encode(" ".join(words))
-        return [phoneme for word in words for phoneme in self._pronounced(word.lower())]
-
-    def _pronounce(self, word: str) -> list[int]:
-        symbols = lexicon.word_symbols(self.language.pronounce(word))
-        return [self._phoneme_ids.get(symbol, UNK) for symbol in symbols]
+        if self.in_phonemes:
+            return self._phonemes.encode(text)
+        return self.vocabulary.target.encode(" ".join(self.language.words(text)))
 
     def _encode_given(self, key: object, phonemes: str) -> np.ndarray:
         try:
-            return np.array([self._phoneme_ids[p] for p in phonemes.split()], int)
+            return np.array([self._phonemes.ids[p] for p in phonemes.split()], int)
         except KeyError as unknown:
             raise UserError(
                 f"{self.corpus.files[PHONEMES]}: {key}: {unknown} is not in the inventory; "
@@ -108,5 +103,5 @@ class TokenWriter:
             ) from None
 
 
-def _note_empty(batch: Batch, lengths: np.ndarray, reason: str) -> Iterator[Note]:
+def _note_empty(batch: Sentences, lengths: np.ndarray, reason: str) -> Iterator[Note]:
     return (Note(str(batch.ids[row]), reason) for row in np.flatnonzero(lengths == 0).tolist())

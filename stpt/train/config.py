@@ -14,17 +14,42 @@ from pydantic import (
     model_validator,
 )
 
-from stpt.config.model import FbankConfig, LmConfig, ModelConfig
-from stpt.config.subtasks import Decoded, S2t, SpeechSubtask, Subtasks
+from stpt.components.config import HeadConfig
+from stpt.components.model import Model
+from stpt.components.transformer import Transformer
+from stpt.components.wav2vec_encoder import Wav2vecConfig
+from stpt.core.parts import OpenSection
 from stpt.core.settings import Rate, Section
-from stpt.storage.model_folder import Description, find_model
+from stpt.interop.wav2vec import adopt_architecture
+from stpt.methods.folder import read_architecture
+from stpt.methods.method import Method
+from stpt.objectives.objective import Objective
+from stpt.storage.model_folder import find_model
+from stpt.train.progress import AverageConfig
 
-SUBTASKS_OF = {
-    "stpt": ("t2t", "ssl", "s2p", "s2t", "paired", "mixup"),
-    "stemm": ("t2t", "s2t", "mixup"),
-    "s2t": ("s2t",),
-    "lm": ("lm",),
-}
+
+class Subtasks(OpenSection):
+    """Objectives by name. The first in `active` defines an epoch and ranks checkpoints."""
+
+    open_to = Objective.registry
+    __pydantic_extra__: dict[str, Objective] = Field(init=False)
+
+    @property
+    def active(self) -> dict[str, Objective]:
+        return dict(sorted(self.__pydantic_extra__.items(), key=lambda pair: pair[1].order))
+
+
+class ParameterGroup(Section):
+    """Where several match a parameter, the last one that sets a key decides it."""
+
+    match: str | tuple[str, ...]
+    """Globs of parameters' names, such as `*.bias`. A module's name matches all of it."""
+    lr: PositiveFloat | None = None
+    """Its own peak; the schedule keeps its shape."""
+    weight_decay: NonNegativeFloat | None = None
+    frozen: bool | None = None
+    frozen_until: NonNegativeInt | None = None
+    """The number of updates that leave it unchanged."""
 
 
 class OptimConfig(Section):
@@ -40,22 +65,16 @@ class OptimConfig(Section):
     weight_decay: NonNegativeFloat = 0.0
     clip: PositiveFloat | None = None
     """The largest gradient norm."""
-
-
-class AverageConfig(Section):
-    """Which validated snapshots are kept, and averaged into the run's model."""
-
-    count: PositiveInt = 10
-    of: Literal["last", "best"] = "last"
+    groups: tuple[ParameterGroup, ...] = ()
 
 
 class RuntimeConfig(Section):
     """How the run is computed. These may change when it resumes."""
 
     precision: Literal["auto", "bf16", "float32"] = "auto"
-    """auto: bf16 on a GPU that has it."""
+    """auto: bf16 on a GPU that has it, and on a CPU that has it and is faster with it."""
     compile: bool | None = None
-    """Compile each block, on packs of fixed shape. By default, on a GPU with bf16."""
+    """Compile each layer, on batches of fixed shape. By default, on a GPU with bf16."""
     pack_seconds: PositiveFloat | None = None
     """Audio in one forward pass; an update takes as many passes as it needs. On a GPU, the
     default is fitted to its memory."""
@@ -71,7 +90,7 @@ class RuntimeConfig(Section):
 
 class TrainConfig(Section):
     subtasks: Subtasks
-    model: ModelConfig
+    model: Method
     """An architecture, or the name of a model whose architecture to take."""
     denominator: Literal["shared", "per_subtask"] = "shared"
     """Divide the summed losses by the sum of all counts, or each by its own."""
@@ -83,8 +102,7 @@ class TrainConfig(Section):
     init_parts: tuple[str, ...] | None = None
     """The parts to take from the initial model; by default, all that it has."""
     frozen_until: dict[str, PositiveInt] = Field(default_factory=dict)
-    """Parts that are not trained before the given update, such as `{encoder: 1000}`. Their
-    gradient is zero until then, so weight decay and Adam's step count still apply to them."""
+    """Short for parameter groups with only `frozen_until`, such as `{encoder: 1000}`."""
     optim: OptimConfig = OptimConfig()
     max_updates: PositiveInt | None = None
     max_epochs: PositiveInt | None = None
@@ -96,38 +114,66 @@ class TrainConfig(Section):
     seed: NonNegativeInt = 1
     runtime: RuntimeConfig = RuntimeConfig()
 
-    @model_validator(mode="before")
+    @property
+    def parameter_groups(self) -> list[ParameterGroup]:
+        frozen = (ParameterGroup(match=k, frozen_until=n) for k, n in self.frozen_until.items())
+        return [*frozen, *self.optim.groups]
+
+    @property
+    def transcript_units(self) -> str | None:
+        units = (each for task in self.subtasks.active.values() for each in task.transcript_units)
+        return next(units, None)
+
+    def with_pretrained_shapes(self) -> Self:
+        """This may download the pretrained model's files."""
+        if self.wav2vec is None:
+            return self
+        model = adopt_architecture(self.model, self.wav2vec).to_dict()
+        return self.check(self.to_dict() | {"model": model}, f"with wav2vec: {self.wav2vec}")
+
     @classmethod
-    def _read_named_model(cls, values: Any) -> Any:
-        if isinstance(values, dict) and isinstance(name := values.get("model"), str):
-            return values | {"model": Description.read(find_model(Path(name))).model}
+    def resolve(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(name := values.get("model"), str):
+            return values | {"model": read_architecture(find_model(Path(name)))}
         return values
 
     @field_validator("model")
     @classmethod
-    def _add_ctc_head(cls, model: ModelConfig, info: ValidationInfo) -> ModelConfig:
-        subtasks = info.data.get("subtasks", Subtasks()).active.values()
-        has_ctc = any(isinstance(subtask, S2t) and subtask.ctc for subtask in subtasks)
-        return model.model_copy(update={"ctc_head": has_ctc})
+    def _add_heads(cls, model: Method, info: ValidationInfo) -> Method:
+        heads: dict[str, HeadConfig] = {}
+        for objective in info.data.get("subtasks", Subtasks()).active.values():
+            for name, head in objective.heads().items():
+                if heads.setdefault(name, head) != head:
+                    raise ValueError(f"two subtasks ask for different {name}s; make them equal")
+        return model.with_output_heads(heads)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.max_updates is None and self.max_epochs is None:
             raise ValueError("set max_updates or max_epochs")
-        known = SUBTASKS_OF[self.model.method]
-        if not self.subtasks.active or any(name not in known for name in self.subtasks.active):
-            raise ValueError(f"subtasks: {self.model.method} trains some of {', '.join(known)}")
-        if self.wav2vec and self.model.method not in ("stpt", "stemm"):
-            raise ValueError(f"wav2vec: the {self.model.method} model has no such encoder")
-        for name, subtask in self.subtasks.active.items():
-            if isinstance(subtask, Decoded) and subtask.rdrop and not self.model.has_dropout:
-                raise ValueError(f"subtasks.{name}.rdrop does nothing unless model.dropout is set")
-            if not isinstance(subtask, SpeechSubtask) or isinstance(self.model, LmConfig):
-                continue
-            if subtask.specaugment and not isinstance(self.model.frontend, FbankConfig):
-                raise ValueError(f"subtasks.{name}.specaugment needs the fbank front end")
-            if self.model.method == "s2t" and (subtask.time_mask or subtask.channel_mask):
-                raise ValueError(f"subtasks.{name}: the s2t model is masked by specaugment only")
-            if self.model.method == "s2t" and "alignment" in subtask.uses:
-                raise ValueError(f"subtasks.{name}.shuffle_words needs a method that aligns words")
+        method, network, subtasks = self.model.method, self.model.network, self.subtasks.active
+        if not subtasks or not all(issubclass(network, each.network) for each in subtasks.values()):
+            known = ", ".join(objectives_of(network))
+            raise ValueError(f"subtasks: {method} trains some of {known}")
+        encoder = getattr(self.model, "speech_encoder", None)
+        if self.wav2vec and not (
+            isinstance(encoder, Wav2vecConfig) and isinstance(encoder.layer_type, Transformer)
+        ):
+            raise ValueError(f"wav2vec: this {method} model has no such encoder")
+        for name, objective in subtasks.items():
+            try:
+                objective.check_model(self.model)
+            except ValueError as error:
+                raise ValueError(f"subtasks.{name}.{error}") from None
+            if self.model.source_units == "none" and objective.uses & {"source", "alignment"}:
+                raise ValueError(
+                    f"subtasks.{name} needs a method that reads and aligns transcripts"
+                )
         return self
+
+
+def objectives_of(network: type[Model]) -> list[str]:
+    """The names of those that can train it."""
+    registry = Objective.registry
+    found = {name: registry.find(name, Objective) for name in registry.names()}
+    return [name for name, objective in found.items() if issubclass(network, objective.network)]

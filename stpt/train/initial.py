@@ -1,65 +1,52 @@
 """The weights that a run takes over from earlier models. A mismatch is refused, never skipped."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stpt.config.model import LayerConfig, ModelConfig
+from stpt.components.config import ModelConfig, SpeechModelConfig
+from stpt.components.model import Model
 from stpt.core.errors import UserError, suggest
+from stpt.core.settings import Section, flatten
 from stpt.interop import wav2vec
-from stpt.models.base import Model
-from stpt.models.folder import Weights, check_weights, part_of, read_tensors
+from stpt.methods.folder import Weights, check_weights, part_of, read_architecture
 from stpt.storage.model_folder import WEIGHTS, Description, find_model
+from stpt.storage.tensors import read_tensors
 from stpt.text.vocabulary import Vocabulary
 from stpt.train.config import TrainConfig
-
-_SPEECH_PARTS = {"speech_encoder", "encoder"}
-_SYMBOLS_OF = {"decoder": "pieces", "ctc_head": "pieces", "phoneme_input": "phonemes"}
-_SHAPELESS = {
-    "heads",
-    "activation",
-    "pre_norm",
-    "scale_features",
-    "sinusoids",
-    "convolutions",
-    "standardise",
-    "cmvn",
-}
-"""Settings that change what weights mean without changing their shapes."""
 
 
 def inherited_weights(model: Model, config: TrainConfig, sources: tuple[Path, ...]) -> Weights:
     """Where several `sources` have a part, the last one's counts."""
     own_parts = set(map(part_of, model.state_dict()))
-    for part in {*(config.init_parts or ()), *config.frozen_until} - own_parts:
+    for part in set(config.init_parts or ()) - own_parts:
         raise UserError(f"the model has no part '{part}'; {suggest(part, sorted(own_parts))}")
     inherited: Weights = {}
     if config.wav2vec:
         inherited = wav2vec.read_speech_encoder(config.wav2vec)
         check_weights(model, inherited, {"speech_encoder"}, Path(config.wav2vec))
     for folder in map(find_model, sources):
-        description, (weights, _) = Description.read(folder), read_tensors(folder / WEIGHTS)
-        parts = set(map(part_of, weights)) - set(description.untrained)
+        theirs, weights = read_architecture(folder), read_tensors(folder / WEIGHTS)
+        parts = set(map(part_of, weights)) - set(Description.read(folder).untrained)
         parts &= set(config.init_parts or own_parts)
-        if parts & _SPEECH_PARTS and "cmvn" in own_parts:
+        if getattr(config.model, "encoder_key", None) in parts and "cmvn" in own_parts:
             parts.add("cmvn")
         if not parts:
             raise UserError(f"{folder} has no trained part that this run takes; name another model")
-        if description.model.tie_embeddings and not config.model.tie_embeddings:
+        if theirs.tie_embeddings and not config.model.tie_embeddings:
             weights["decoder.projection"] = weights["decoder.embedding.table.weight"]
-        _check_symbols(model.vocabulary, folder, parts)
+        _check_symbols(theirs, model, parts, folder)
         check_weights(model, weights, parts, folder)
-        _check_settings(description.model, config.model, parts, folder)
+        _check_settings(theirs, config.model, parts, folder)
         inherited |= {key: weight for key, weight in weights.items() if part_of(key) in parts}
     if sources and (absent := set(config.init_parts or ()) - set(map(part_of, inherited))):
         raise UserError(f"{sources[-1]} has no trained {absent.pop()}; change init_parts")
     return inherited
 
 
-def _check_symbols(vocabulary: Vocabulary, folder: Path, parts: set[str]) -> None:
-    theirs = Vocabulary.load(folder)
-    for part in sorted(parts & _SYMBOLS_OF.keys()):
-        if getattr(theirs, _SYMBOLS_OF[part]) != getattr(vocabulary, _SYMBOLS_OF[part]):
+def _check_symbols(there: ModelConfig, model: Model, parts: set[str], folder: Path) -> None:
+    theirs, ours = there.symbols(Vocabulary.load(folder)), model.config.symbols(model.vocabulary)
+    for part in sorted(parts & theirs.keys() & ours.keys()):
+        if list(theirs[part]) != list(ours[part]):
             raise UserError(
                 f"the {part} of {folder} has another vocabulary; train that model again, "
                 "or leave the part out of init_parts"
@@ -67,7 +54,7 @@ def _check_symbols(vocabulary: Vocabulary, folder: Path, parts: set[str]) -> Non
 
 
 def _check_settings(there: ModelConfig, here: ModelConfig, parts: set[str], folder: Path) -> None:
-    theirs, ours = (_shapeless_settings(config, parts) for config in (there, here))
+    theirs, ours = (_settings_of_parts(config, parts) for config in (there, here))
     for key in sorted(theirs.keys() & ours.keys()):
         if theirs[key] != ours[key]:
             raise UserError(
@@ -75,21 +62,18 @@ def _check_settings(there: ModelConfig, here: ModelConfig, parts: set[str], fold
             )
 
 
-def _shapeless_settings(config: ModelConfig, parts: set[str]) -> dict[str, Any]:
-    values = config.model_dump(mode="json")
-    speech_encoder = values.pop("speech_encoder", {})
-    if not speech_encoder.get("layer"):
-        speech_encoder["layer"] = {name: values[name] for name in LayerConfig.model_fields}
-    if parts <= {"speech_encoder", "cmvn"}:
-        values = {}
-    if "speech_encoder" in parts:
-        values["speech_encoder"] = speech_encoder
-    return {key: value for key, value in flatten(values) if key.rpartition(".")[2] in _SHAPELESS}
+def _settings_of_parts(config: ModelConfig, parts: set[str]) -> dict[str, Any]:
+    """The `shapeless` ones."""
+    key = getattr(config, "encoder_key", None)
+    settings = {} if parts <= {key, "cmvn"} else _shapeless(config, skip=key)
+    if isinstance(config, SpeechModelConfig) and key in parts:
+        encoder = config.encoder_config
+        settings[config.encoder_key] = _shapeless(encoder) | {
+            "layer": _shapeless(encoder.shape(config), skip=key)
+        }
+    return dict(flatten(settings))
 
 
-def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+def _shapeless(section: Section, skip: str | None = None) -> dict[str, Any]:
+    nested = {k: _shapeless(v) for k, v in section if isinstance(v, Section) and k != skip}
+    return nested | {key: getattr(section, key) for key in section.shapeless}

@@ -4,29 +4,25 @@ from pathlib import Path
 from typing import Self
 
 from stpt.core.errors import UserError
-from stpt.core.files import read_lines
-from stpt.core.settings import Section, parse_yaml
+from stpt.core.settings import read_settings
+from stpt.objectives.context import Sets
 from stpt.train.config import TrainConfig
 
+CONFIG = "config.yaml"
 
-class TrainingJob(Section):
+
+class TrainingJob(Sets):
     config: TrainConfig
     folder: Path
     audio: Path
     text: Path
-    train: tuple[str, ...] = ()
-    valid: tuple[str, ...] = ()
-    unlabelled: tuple[str, ...] = ()
-    text_only: tuple[str, ...] = ()
     init: tuple[Path, ...] = ()
 
     @classmethod
     def of_experiment(cls, folder: Path) -> Self:
         """As ESPnet recorded it when training began."""
-        path = folder / "config.yaml"
-        if not path.exists():
+        if not (path := folder / CONFIG).exists():
             raise UserError(
-                f"{folder} has no config.yaml; name an experiment, such as exp/pretrain_de"
+                f"{folder} has no {CONFIG}; name an experiment, such as exp/pretrain_de"
             )
-        stored = parse_yaml("\n".join(read_lines(path)), str(path))
-        return cls.check(stored["run"] | {"folder": folder}, str(path))
+        return cls.check(read_settings(path)["run"] | {"folder": folder}, str(path), stored=True)

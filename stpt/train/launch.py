@@ -22,7 +22,7 @@ from stpt.core.errors import Interrupted, UserError, reporting_errors
 from stpt.core.process import tune_process
 from stpt.core.progress import configure_logging
 from stpt.nn.device import choose_device
-from stpt.train import checkpoint
+from stpt.train.averaging import average
 from stpt.train.experiment import Experiment
 from stpt.train.job import TrainingJob
 from stpt.train.stopping import STOP_SIGNALS, noting_stop_requests, requeue, stop_requested
@@ -34,7 +34,7 @@ _LOCK_SECONDS = 6
 """A killed run's loader workers hold its lock for up to five seconds."""
 
 
-def train(spec: TrainingJob, gpus: int = 0, processes: int = 1, nodes: int = 1) -> None:
+def train(job: TrainingJob, gpus: int = 0, processes: int = 1, nodes: int = 1) -> None:
     """One process for each GPU, or `processes` on the CPU, on each of `nodes` machines.
 
     The first machine holds the experiment's lock, and ends by writing the averaged model.
@@ -42,16 +42,16 @@ def train(spec: TrainingJob, gpus: int = 0, processes: int = 1, nodes: int = 1) 
     if gpus:
         choose_device(f"cuda:{gpus - 1}")
     node = _node_number(nodes)
-    spec.folder.mkdir(parents=True, exist_ok=True)
-    with noting_stop_requests(), contextlib.nullcontext() if node else _sole_writer(spec):
-        experiment = Experiment(spec)
+    job.folder.mkdir(parents=True, exist_ok=True)
+    with noting_stop_requests(), contextlib.nullcontext() if node else _sole_writer(job):
+        experiment = Experiment(job)
         finished = experiment.progress if experiment.is_finished else None
         try:
             if finished:
-                log.info("%s is already trained", spec.folder)
+                log.info("%s is already trained", job.folder)
             elif (count := gpus or processes) * nodes > 1:
                 del experiment  # Each rank opens its own.
-                _run_ranks(spec, gpus > 0, count, node, nodes)
+                _run_ranks(job, gpus > 0, count, node, nodes)
             else:
                 _run_rank(experiment, gpus > 0)
         except Interrupted:
@@ -60,7 +60,7 @@ def train(spec: TrainingJob, gpus: int = 0, processes: int = 1, nodes: int = 1) 
             requeue()
             raise
         if not node:
-            checkpoint.average(spec.folder, finished)
+            average(job.folder, finished)
 
 
 def _node_number(nodes: int) -> int:
@@ -76,11 +76,11 @@ def _node_number(nodes: int) -> int:
 
 
 @contextlib.contextmanager
-def _sole_writer(spec: TrainingJob) -> Iterator[None]:
+def _sole_writer(job: TrainingJob) -> Iterator[None]:
     try:
-        lock = filelock.FileLock(spec.folder / ".lock").acquire(_LOCK_SECONDS)
+        lock = filelock.FileLock(job.folder / ".lock").acquire(_LOCK_SECONDS)
     except filelock.Timeout:
-        raise UserError(f"another run is writing {spec.folder}; stop it, or use --tag") from None
+        raise UserError(f"another run is writing {job.folder}; stop it, or use --tag") from None
     with lock:
         yield
 
@@ -96,14 +96,14 @@ def _run_rank(experiment: Experiment, gpu: bool) -> None:
     SpeechTextTask.train(experiment, gpu)
 
 
-def _rank_main(spec: TrainingJob, gpu: bool, environment: dict[str, str]) -> None:
+def _rank_main(job: TrainingJob, gpu: bool, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     tune_process()
     configure_logging(quiet=environment["RANK"] != "0")
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     with reporting_errors(), noting_stop_requests(then_ignore=True):
         try:
-            _run_rank(Experiment(spec), gpu)
+            _run_rank(Experiment(job), gpu)
         except Interrupted:
             sys.exit(Interrupted.STATUS)
     torch.distributed.destroy_process_group()
@@ -116,7 +116,7 @@ def _end_with_launcher() -> None:
         os._exit(1)
 
 
-def _run_ranks(spec: TrainingJob, gpu: bool, count: int, node: int, nodes: int) -> None:
+def _run_ranks(job: TrainingJob, gpu: bool, count: int, node: int, nodes: int) -> None:
     shared: dict[str, object] = {"WORLD_SIZE": count * nodes, "LOCAL_WORLD_SIZE": count}
     if nodes == 1:
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -127,7 +127,7 @@ def _run_ranks(spec: TrainingJob, gpu: bool, count: int, node: int, nodes: int) 
     try:
         for local in range(count):
             variables = shared | {"RANK": node * count + local, "LOCAL_RANK": local}
-            arguments = (spec, gpu, {name: str(value) for name, value in variables.items()})
+            arguments = (job, gpu, {name: str(value) for name, value in variables.items()})
             process = multiprocessing.get_context("spawn").Process(
                 target=_rank_main, args=arguments
             )

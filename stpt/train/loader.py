@@ -12,23 +12,21 @@ from torch.utils.data import DataLoader, Dataset
 from stpt.audio.reading import RATE
 from stpt.core.errors import UserError
 from stpt.nn.transfer import TensorBuffer
-from stpt.objectives.batch import Pack
+from stpt.objectives.batch import Batch
 from stpt.train.feed import Feed, Share
 from stpt.train.runtime import Runtime
 from stpt.train.stopping import STOP_SIGNALS
 
-type Packs = list[tuple[str, Pack]]
+type Batches = list[tuple[str, Batch]]
 
 _VALID_SECONDS, _VALID_TOKENS = 120, 8192
-_MAX_SAMPLES = 1 << 24
-"""The extractor's first layer must stay under 2³¹ values."""
 
 
-class _Parcels(Dataset[TensorBuffer[Packs] | UserError]):
-    def __init__(self, make: Callable[[int], Packs]) -> None:
+class _Buffers(Dataset[TensorBuffer[Batches] | UserError]):
+    def __init__(self, make: Callable[[int], Batches]) -> None:
         self.make = make
 
-    def __getitem__(self, number: int) -> TensorBuffer[Packs] | UserError:
+    def __getitem__(self, number: int) -> TensorBuffer[Batches] | UserError:
         try:
             return TensorBuffer(self.make(number))
         except UserError as error:
@@ -41,15 +39,15 @@ def _ignore_stop_signals(worker: int) -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _unchanged(parcel: Any) -> Any:
-    return parcel
+def _unchanged(buffer: Any) -> Any:
+    return buffer
 
 
 def _load(
-    make: Callable[[int], Packs], numbers: Sequence[int], runtime: Runtime
-) -> Generator[Packs]:
+    make: Callable[[int], Batches], numbers: Sequence[int], runtime: Runtime
+) -> Generator[Batches]:
     loader = DataLoader(
-        _Parcels(make),
+        _Buffers(make),
         batch_size=None,
         sampler=numbers,
         num_workers=runtime.workers,
@@ -61,14 +59,14 @@ def _load(
         multiprocessing_context="fork" if runtime.workers and sys.platform == "linux" else None,
     )
     # Callers must close this generator: a worker that is left running would block the exit.
-    parcels = iter(loader)
+    buffers = iter(loader)
     try:
-        for parcel in parcels:
-            if isinstance(parcel, UserError):
-                raise parcel
-            yield parcel.to(runtime.device)
+        for buffer in buffers:
+            if isinstance(buffer, UserError):
+                raise buffer
+            yield buffer.to(runtime.device)
     finally:
-        del parcels  # This ends the workers, even while a traceback holds this frame.
+        del buffers  # This ends the workers, even while a traceback holds this frame.
 
 
 class UpdateFactory(AbsIterFactory):
@@ -76,48 +74,48 @@ class UpdateFactory(AbsIterFactory):
         self.feeds, self.total, self.runtime, self.share = feeds, total, runtime, share
         self.limits: dict[str, float] = {}
 
-    def plan_packs(self, fitted: Callable[[Feed], float]) -> None:
+    def plan_batches(self, fitted: Callable[[Feed], float]) -> None:
         """`fitted` gives the limit of a feed for which the runtime sets none."""
         for name, feed in self.feeds.items():
-            self.limits[name] = self.runtime.pack_limit(feed) or fitted(feed)
-            if feed.maker.features and feed.maker.features.config.type == "waveform":
-                self.limits[name] = min(self.limits[name], _MAX_SAMPLES)
-            feed.plan_packs(self.limits[name], self.share.world, fixed=self.runtime.compile)
+            self.limits[name] = self.runtime.batch_limit(feed) or fitted(feed)
+            if features := feed.context.features:
+                self.limits[name] = min(self.limits[name], RATE * features.max_batch_seconds)
+            feed.plan_batches(self.limits[name], self.share.world, fixed=self.runtime.compile)
 
-    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Packs]:
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Batches]:
         """Every update from number `epoch` on. Subtasks finish their epochs at different times,
         so the stream has no epoch boundaries of its own."""
-        return _load(self.packs, range(epoch, self.total), self.runtime)
+        return _load(self.batches, range(epoch, self.total), self.runtime)
 
-    def packs(self, update: int) -> Packs:
+    def batches(self, update: int) -> Batches:
         return [
-            (name, pack)
+            (name, batch)
             for name, feed in self.feeds.items()
-            for pack in feed.packs(update, self.share)
+            for batch in feed.batches(update, self.share)
         ]
 
 
 def _valid_limit(feed: Feed) -> float:
     """Without a backward pass, this much fits wherever training does."""
-    return _VALID_SECONDS * RATE if feed.maker.features else _VALID_TOKENS
+    return _VALID_SECONDS * RATE if feed.context.features else _VALID_TOKENS
 
 
 class ValidationFactory(AbsIterFactory):
     def __init__(self, feeds: dict[str, Feed], runtime: Runtime, share: Share) -> None:
         self.feeds, self.runtime = feeds, runtime
-        self.batches = [
-            (name, batch)
+        self.groups = [
+            (name, group)
             for name, feed in feeds.items()
-            for batch in feed.single_pass(runtime.pack_limit(feed) or _valid_limit(feed))
+            for group in feed.single_pass(runtime.batch_limit(feed) or _valid_limit(feed))
         ][share.rank :: share.world]
 
-    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Packs]:
-        return _load(self.packs, range(len(self.batches)), self.runtime)
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> Generator[Batches]:
+        return _load(self.batches, range(len(self.groups)), self.runtime)
 
-    def packs(self, number: int) -> Packs:
-        """One pack; for `s2t`, also a control with the same targets and the wrong audio."""
-        name, batch = self.batches[number]
-        packs = [(name, self.feeds[name].batch(*batch))]
-        if name == "s2t" and len(batch[1]) > 1:
-            packs.append((name, self.feeds[name].batch(*batch, swap_audio=True)))
-        return packs
+    def batches(self, number: int) -> Batches:
+        """One batch under its subtask's name, then its controls under theirs."""
+        name, (corpus, rows) = self.groups[number]
+        feed = self.feeds[name]
+        examples = [feed.example(corpus, 0, row) for row in rows.tolist()]
+        groups = {name: examples, **feed.objective.controls(examples)}
+        return [(key, feed.collate(group)) for key, group in groups.items()]

@@ -1,53 +1,90 @@
 """AdamW over one flat buffer: clipping, reducing and stepping are one operation each."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate, chain, islice, pairwise
 
 import torch
 from torch import Tensor, nn
 
-from stpt.train.config import OptimConfig
+from stpt.train.config import OptimConfig, ParameterGroup
+from stpt.train.groups import Treatment, treatments
 
 _ALIGNMENT = 64  # Elements. Kernels want every parameter to start on an aligned address.
 
 
 class FlatAdamW(torch.optim.AdamW):
-    """Makes the model's trainable parameters and their gradients views of two buffers."""
+    """Makes the model's trainable parameters and their gradients views of two buffers, in the
+    model's order. AdamW sees each stretch of equally treated parameters as one tensor."""
 
-    def __init__(self, model: nn.Module, config: OptimConfig) -> None:
-        parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        sizes = [_ALIGNMENT * math.ceil(each.numel() / _ALIGNMENT) for each in parameters]
-        self.weights = nn.Parameter(parameters[0].new_zeros(sum(sizes)))
-        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
-        places = zip(self.weights.data.split(sizes), self.gradient.split(sizes), strict=True)
-        for parameter, (weights, gradient) in zip(parameters, places, strict=True):
-            size = parameter.numel()
-            parameter.data = weights[:size].view_as(parameter).copy_(parameter.data)
-            parameter.grad = gradient[:size].view_as(parameter)
-        super().__init__(
-            [self.weights], config.lr, config.betas, weight_decay=config.weight_decay, fused=True
+    def __init__(
+        self, model: nn.Module, config: OptimConfig, groups: Sequence[ParameterGroup] = ()
+    ) -> None:
+        treated = treatments(model, config, groups)
+        trained = [(p, treated[name]) for name, p in model.named_parameters() if p.requires_grad]
+        sizes = [_ALIGNMENT * math.ceil(each.numel() / _ALIGNMENT) for each, _ in trained]
+        # The moments are made now, not at the first step, so that a rehearsal meets their memory.
+        self.weights, self.gradient, *moments = (
+            trained[0][0].new_zeros(sum(sizes)) for _ in range(4)
         )
-        self.clip = config.clip
-        # Made now, not at the first step, so that a rehearsal meets their memory.
-        moments = {name: torch.zeros_like(self.gradient) for name in ("exp_avg", "exp_avg_sq")}
-        self.state[self.weights] = {"step": self.gradient.new_zeros(()), **moments}
+        self.moments = dict(zip(("exp_avg", "exp_avg_sq"), moments, strict=True))
+        stretches: dict[Treatment, list[slice]] = defaultdict(list)
+        for (parameter, treatment), (start, stop) in zip(
+            trained, pairwise(accumulate([0, *sizes])), strict=True
+        ):
+            own = slice(start, start + parameter.numel())
+            parameter.data = self.weights[own].view_as(parameter).copy_(parameter.data)
+            parameter.grad = self.gradient[own].view_as(parameter)
+            if stretches[treatment] and stretches[treatment][-1].stop == start:
+                start = stretches[treatment].pop().start
+            stretches[treatment].append(slice(start, stop))
+        self._stretches = {nn.Parameter(self.weights[s]): s for s in chain(*stretches.values())}
+        tensors = iter(self._stretches)
+        settings = [
+            {"params": list(islice(tensors, len(own))), "peak": treatment.lr, **treatment._asdict()}
+            for treatment, own in stretches.items()
+        ]
+        super().__init__(settings, config.lr, config.betas, fused=True)
+        for tensor, own in self._stretches.items():
+            state = {name: moment[own] for name, moment in self.moments.items()}
+            self.state[tensor] = {"step": self.gradient.new_zeros(()), **state}
+        self.config = config
+        self._thawing = [(p, each.frozen_until) for p, each in trained if each.frozen_until]
+        self.begin_update(1)
+
+    def begin_update(self, update: int) -> None:
+        """Freezes or thaws parameters before the forward pass. `update` counts from 1."""
+        for parameter, frozen_until in self._thawing:
+            parameter.requires_grad_(update > frozen_until)
+        for group in self.param_groups:
+            for tensor in group["params"]:  # AdamW passes over a tensor without a gradient.
+                is_frozen = update <= group["frozen_until"]
+                tensor.grad = None if is_frozen else self.gradient[self._stretches[tensor]]
 
     def apply(self, lr: float) -> Tensor:
-        """Steps, unless the gradient is not finite, and clears it. Returns its norm."""
-        norm = torch.dot(self.gradient, self.gradient).sqrt()
+        """Steps, unless the gradient is not finite, and clears it. Returns its norm. `lr` is that
+        of the parameters that have none of their own."""
+        norm, clip = torch.dot(self.gradient, self.gradient).sqrt(), self.config.clip
         # The fused kernel reads these two on the device, so the host need not.
         self.found_inf = (~norm.isfinite()).float()
-        self.grad_scale = (norm / self.clip).clamp(min=1) if self.clip else None
-        self.param_groups[0]["lr"] = lr
+        self.grad_scale = (norm / clip).clamp(min=1) if clip else None
+        for group in self.param_groups:
+            group["lr"] = lr * (group["peak"] / self.config.lr)
         self.step()
         self.gradient.zero_()
         return norm
 
     def tensors(self) -> dict[str, Tensor]:
-        return dict(self.state[self.weights])
+        steps = [self.state[tensor]["step"] for tensor in self._stretches]
+        return self.moments | {"step": torch.stack(steps)}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        for key, tensor in self.state[self.weights].items():
-            tensor.copy_(tensors[key])
+        for name, moment in self.moments.items():
+            moment.copy_(tensors[name])
+        steps = tensors["step"].expand(len(self._stretches))  # Format 1 had one for them all.
+        for tensor, step in zip(self._stretches, steps, strict=True):
+            self.state[tensor]["step"].copy_(step)
 
 
 def learning_rate(config: OptimConfig, update: int, total_updates: int) -> float:

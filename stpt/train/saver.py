@@ -4,8 +4,9 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from stpt.models.folder import Weights
+from stpt.methods.folder import Weights
 from stpt.train import checkpoint
+from stpt.train.progress import Progress
 
 
 class Saver:
@@ -14,7 +15,7 @@ class Saver:
         self._pool = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
-    def save(self, progress: checkpoint.Progress, model: Weights, optimiser: Weights) -> None:
+    def save(self, progress: Progress, model: Weights, optimiser: Weights) -> None:
         self.wait()
         copies = (
             {k: t.to("cpu", copy=True) for k, t in each.items()} for each in (model, optimiser)

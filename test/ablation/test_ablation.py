@@ -5,32 +5,37 @@ import numpy as np
 import pytest
 import scipy.stats
 import toy
-from recipe_runner import Recipe
+from recipe_runner import Recipe, graph_of
 
 from stpt.ablation.plan import Plan
+from stpt.ablation.sharing import share_stages
 from stpt.core.errors import UserError
 from stpt.core.recipes import ROOT
 from stpt.score.bootstrap import compare_over_seeds
-from stpt.train.checkpoint import read_progress
+from stpt.train.progress import read_progress
 
 
-def test_a_variant_shares_the_most_stages_that_it_can():
+def test_a_variant_shares_the_most_stages_that_it_can(monkeypatch):
     variants = {
         "base": None,
         "no_text": {"text_config": None},
-        "joint": {"pretrain_args": "b=2"},
-        "both": {"pretrain_args": "b=2", "finetune_args": "c=3"},
+        "joint": {"pretrain_args": "seed=2"},
+        "both": {"pretrain_args": "seed=2", "finetune_args": "seed=3"},
         "beam": {"inference_args": "beam=1"},
+        "as_shipped": {"finetune_config": "conf/train_finetune.yaml"},
     }
-    plan = Plan.check({"options": {"pretrain_args": "a=1"}, "variants": variants}, "plan")
-    assert list(map(plan.sharing, variants)) == [
+    plan = Plan.check({"options": {"pretrain_args": "patience=1"}, "variants": variants}, "plan")
+    monkeypatch.chdir(ROOT / "egs2/mini/stpt1")
+    graphs = {name: graph_of("mini/stpt1", **plan.options_of(name)) for name in variants}
+    assert list(share_stages(graphs).values()) == [
         (None, 5),
         (None, 5),
         ("base", 6),
         ("joint", 7),
         ("base", 9),
+        ("base", 9),
     ]
-    assert plan.options_of("joint") == {"pretrain_args": "a=1 b=2"}
+    assert plan.options_of("joint") == {"pretrain_args": "patience=1 seed=2"}
     assert plan.options_of("no_text")["text_config"] == ""
 
 
@@ -93,7 +98,7 @@ def test_an_ablation_runs_through_a_real_recipe(tmp_path):
     for seed in (1, 2):
         shared = root / f"greedy/seed{seed}/finetune_de"
         assert shared.resolve() == root / f"wide/seed{seed}/finetune_de"
-        assert read_progress(shared).config.seed == seed
+        assert read_progress(shared).config["seed"] == seed
     rows = json.loads((root / "results.json").read_text())
     assert [(row["variant"], list(row["scores"])) for row in rows] == [
         (name, ["1", "2"]) for name in variants

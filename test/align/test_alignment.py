@@ -13,10 +13,10 @@ from stpt.core.errors import UserError
 from stpt.core.files import read_table
 from stpt.core.outputs import Jobs, read_notes
 from stpt.corpora.grammar import distinct_pairs
-from stpt.storage.alignments import AlignmentStore, alignment_dir, frame_labels
-from stpt.storage.dump import Dump
+from stpt.storage.alignments import AlignmentStore, frame_labels
+from stpt.storage.dump import Dump, alignment_dir, token_dir
 from stpt.storage.store import Store
-from stpt.text.prepare import load_vocabulary, token_dir
+from stpt.text.prepare import load_vocabulary
 
 
 @given(st.lists(st.floats(0, 1, width=32), max_size=20), st.integers(1, 500))

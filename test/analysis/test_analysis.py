@@ -37,8 +37,8 @@ def test_gradients_are_compared_in_the_layers_that_both_subtasks_use(joint):
     }
 
     def gradient(name):
-        packs = [p for n in range(2) for p in subject.experiment.feeds[name].packs(n, Share())]
-        loss = sum(subject.model(**{name: pack})[0] for pack in packs)
+        batches = [p for n in range(2) for p in subject.experiment.feeds[name].batches(n, Share())]
+        loss = sum(subject.model(**{name: batch})[0] for batch in batches)
         parts = torch.autograd.grad(loss, subject.model.shared_encoder.layers[1].parameters())
         return torch.cat([part.flatten() for part in parts])
 
@@ -52,10 +52,10 @@ def test_the_gap_pools_each_words_own_frames_and_phonemes(joint, prepared):
     found = modality_gap(subject, utterances=1)["input"]["words"]
     words = english_words(read_table(prepared / "data/dev/text")["dev-000"].lower())
     assert sorted(found) == sorted(set(words)) and words.count(words[-1]) == 1
-    pack, last = subject.pack([next(subject.aligned()).example]), len(toy.pronounce()(words[-1]))
+    batch, last = subject.batch([next(subject.aligned()).example]), len(toy.pronounce()(words[-1]))
     speech, text = (
-        subject.model.embed_speech(pack.speech)[0],
-        subject.model.embed_text(pack.source)[0],
+        subject.model.embed_speech(batch.speech)[0],
+        subject.model.embed_text(batch.source)[0],
     )
     spoken = speech[round(len(speech) * (1 - last / len(text))) :].mean(0)
     expected = torch.cosine_similarity(spoken, text[-last:].mean(0), 0)

@@ -8,12 +8,13 @@ import toy
 from torch.nn import functional as F
 
 from stpt import Speech2Text
-from stpt.config.subtasks import S2t
 from stpt.corpora.grammar import distinct_pairs
 from stpt.decode.ctc_prefix import CtcPrefixScorer
 from stpt.nn.packed import Layout
-from stpt.objectives.batch import Example, make_pack
-from stpt.text.symbols import EOS
+from stpt.objectives.batch import Example
+from stpt.objectives.context import Context
+from stpt.objectives.s2t import S2t
+from stpt.text.tokenizer import Tokenizer
 from stpt.train import launch
 
 
@@ -29,8 +30,8 @@ def outputs_by_enumeration(log_p):
 def test_prefix_scores_equal_a_sum_over_all_paths():
     head, states, lengths = torch.nn.Linear(6, 5), 2 * torch.randn(9, 6), [4, 5]
     tables = [outputs_by_enumeration(head(own).log_softmax(1)) for own in states.split(lengths)]
-    scorer = CtcPrefixScorer(head, (states, Layout.of(lengths)), beam=2)
-    prefixes, candidates = [(), ()], [EOS, 3, 4]
+    scorer = CtcPrefixScorer(head, Tokenizer, (states, Layout.of(lengths)), beam=2)
+    prefixes, candidates = [(), ()], [Tokenizer.eos, 3, 4]
     for parents, tokens in ([0, 0], [3, 4]), ([1, 1], [4, 3]), ([1, 0], [3, 3]):
         found = scorer(torch.tensor(candidates).expand(len(tables), 2, -1)).exp()
         for (number, table), (beam, prefix) in product(enumerate(tables), enumerate(prefixes)):
@@ -62,12 +63,12 @@ def test_a_hypothesis_scores_the_weighted_sum_of_attention_and_ctc(with_ctc):
     signals = list(map(run.features.from_samples, clips))
     for item, found in run(np.array(list(map(len, clips))), signals.__getitem__, "de"):
         tokens, score = found[0]
-        example = Example("", signal=signals[item], target=np.array(tokens))
-        pack = make_pack([example], S2t(seconds=1), run.features)
-        log_p = run.model.ctc_head(run.model.encode(pack.speech)[0]).log_softmax(1)
+        example = Example(signal=signals[item], target=np.array(tokens))
+        batch = S2t(seconds=1).full_batch([example], Context.of(run.model))
+        log_p = run.model.ctc_head(run.model.encode(batch.speech)[0]).log_softmax(1)
         labels = torch.tensor(tokens[:-1])
         ctc = F.ctc_loss(log_p, labels, [len(log_p)], [len(labels)], reduction="sum")
-        assert -score == pytest.approx(float(0.6 * run.model(s2t=pack)[0] + 0.4 * ctc), rel=1e-4)
+        assert -score == pytest.approx(float(0.6 * run.model(s2t=batch)[0] + 0.4 * ctc), rel=1e-4)
 
 
 def test_a_clip_with_fewer_frames_than_tokens_still_gets_an_output(with_ctc):

@@ -9,11 +9,12 @@ import torch
 import toy
 
 from stpt import Speech2Text
-from stpt.config.subtasks import S2t
 from stpt.core.errors import UserError
 from stpt.core.files import read_table
 from stpt.corpora.grammar import distinct_pairs
-from stpt.objectives.batch import Example, make_pack
+from stpt.objectives.batch import Example
+from stpt.objectives.context import Context
+from stpt.objectives.s2t import S2t
 
 CLIPS = [toy.speak(english).astype(np.float32) for english, _ in distinct_pairs(9, seed=0)]
 
@@ -42,8 +43,8 @@ def test_cached_scores_equal_a_full_forward_pass(trained, beam):
         assert len(found) == beam
         for tokens, score in found:
             assert int(25 * len(clip) / 16000) <= len(tokens) - 1 <= 1 + 30 * len(clip) / 16000
-            example = Example("", signal=run.features.from_samples(clip), target=np.array(tokens))
-            loss = run.model(s2t=make_pack([example], S2t(seconds=1), run.features))[0]
+            example = Example(signal=run.features.from_samples(clip), target=np.array(tokens))
+            loss = run.model(s2t=S2t(seconds=1).full_batch([example], Context.of(run.model)))[0]
             assert score == pytest.approx(-loss.item(), rel=1e-4)
 
 

@@ -14,11 +14,12 @@ import transformers
 from references import Reference
 
 from stpt import Speech2Text
-from stpt.config.subtasks import S2t
 from stpt.core.errors import UserError
 from stpt.interop.importing import Companions, import_model
-from stpt.models.folder import load_model
-from stpt.objectives.batch import Example, make_pack
+from stpt.methods.folder import load_model
+from stpt.objectives.batch import Example
+from stpt.objectives.context import Context
+from stpt.objectives.s2t import S2t
 
 
 def load(path):
@@ -43,7 +44,7 @@ def test_an_imported_checkpoint_gives_the_authors_best_hypothesis(shared, tmp_pa
 
 def test_stemm_and_text_only_checkpoints(shared, tmp_path):
     import_model(shared / "reference/stemm.pt", tmp_path / "st", companions(shared), "en", "de")
-    assert load_model(tmp_path / "st")[1].model.speech_encoder.layer.heads == 2
+    assert load_model(tmp_path / "st")[0].config.speech_encoder.layer.heads == 2
 
     stored = load(shared / "reference/stpt_joint_fse.pt")
     prefixes = {"encoder.text_encoder.": "encoder.", "decoder.text_decoder.": "decoder."}
@@ -78,7 +79,7 @@ def test_pickled_objects_are_read_but_never_run(shared, tmp_path, zipped, monkey
         torch.save(stored, tmp_path / "odd.pt", _use_new_zipfile_serialization=zipped)
     import_model(tmp_path / "odd.pt", tmp_path / "model", companions(shared), "en", "de")
     assert not (tmp_path / "ran").exists()
-    assert load_model(tmp_path / "model")[1].model.heads == 2
+    assert load_model(tmp_path / "model")[0].config.heads == 2
 
 
 def test_tags_and_global_cmvn_come_from_the_files(shared, tmp_path):
@@ -94,7 +95,7 @@ def test_tags_and_global_cmvn_come_from_the_files(shared, tmp_path):
     )
     import_model(tmp_path / "s2t.pt", tmp_path / "model", Companions(), "en", None)
     model = load_model(tmp_path / "model")[0]
-    assert (model.vocabulary.prefix("de"), model.vocabulary.prefix("fr")) == ([4], [5])
+    assert (model.vocabulary.prompt("de"), model.vocabulary.prompt("fr")) == ([4], [5])
     assert (model.features.from_fbank(np.full((1, 80), 7.0)) == 2).all()
 
 
@@ -131,11 +132,11 @@ def test_a_transformers_speech2text_folder(tmp_path, tied):
     import_model(tmp_path / "hf", tmp_path / "model", Companions(), "en", "de")
 
     ours, samples = load_model(tmp_path / "model")[0], toy.speak("The old house.").astype("float32")
-    example = Example("", signal=ours.features.from_samples(samples), target=np.array([5, 9, 7, 2]))
-    pack = make_pack([example], S2t(seconds=1), ours.features)
-    logits = ours.decoder.logits(ours.decoder(pack.target, ours.encode(pack.speech)))
+    example = Example(signal=ours.features.from_samples(samples), target=np.array([5, 9, 7, 2]))
+    batch = S2t(seconds=1).full_batch([example], Context.of(ours))
+    logits = ours.decoder.logits(ours.decoder(batch.target, ours.encode(batch.speech)))
     inputs = transformers.Speech2TextFeatureExtractor()(
         samples, sampling_rate=16000, return_tensors="pt"
     )
-    expected = theirs(**inputs, decoder_input_ids=pack.target.ids[None]).logits[0]
+    expected = theirs(**inputs, decoder_input_ids=batch.target.ids[None]).logits[0]
     torch.testing.assert_close(logits, expected, atol=2e-3, rtol=0)

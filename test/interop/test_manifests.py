@@ -10,8 +10,9 @@ from stpt.cli.main import main
 from stpt.core.files import read_table
 from stpt.core.outputs import Jobs
 from stpt.corpora.indexing import build_index
-from stpt.storage.alignments import AlignmentStore, alignment_dir
+from stpt.storage.alignments import AlignmentStore
 from stpt.storage.datadir import DataDir
+from stpt.storage.dump import alignment_dir
 from stpt.storage.index import SpeechIndex
 from stpt.text.prepare import load_vocabulary
 

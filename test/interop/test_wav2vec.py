@@ -6,25 +6,23 @@ import toy
 import transformers
 
 from stpt.audio.reading import read_audio
-from stpt.config.model import LayerConfig
+from stpt.components.layer import LayerConfig
 from stpt.core.errors import UserError
-from stpt.data.features import Features
-from stpt.interop.wav2vec import adopt_architecture, read_architecture, read_speech_encoder
-from stpt.nn.speech_encoder import SpeechEncoder
+from stpt.interop.wav2vec import read_encoder_config, read_speech_encoder
 from stpt.train.experiment import Experiment
 
 
 def check_against_transformers(name, clips, tolerance):
-    config = read_architecture(name)
-    ours, features = SpeechEncoder(config, LayerConfig()).eval(), Features(config.frontend)
+    config = read_encoder_config(name)
+    ours, features = config.build(LayerConfig()).eval(), config.frontend.features()
     weights = read_speech_encoder(name)
     ours.load_state_dict({k.removeprefix("speech_encoder."): w for k, w in weights.items()})
     theirs = transformers.AutoModel.from_pretrained(name).eval()
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
 
     def encode(group):
-        speech = features.pack(list(map(features.from_samples, group)))
-        return ours(ours.features(speech), speech.frames)
+        speech = features.collate(list(map(features.from_samples, group)))
+        return ours.encode(ours.embed(speech), speech.frames)
 
     with torch.no_grad():
         inputs = (extractor(clip, sampling_rate=16000, return_tensors="pt") for clip in clips)
@@ -51,15 +49,14 @@ def test_stpt_adopts_the_architecture_and_the_weights(prepared, tmp_path):
     source = toy.save_wav2vec(tmp_path / "wav2vec")
     overrides = f"wav2vec={source} model.speech_encoder.frontend_grad_scale=0"
     spec = toy.spec(prepared, tmp_path / "exp", overrides=overrides)
-    config = adopt_architecture(spec.config)
+    config = spec.config.with_pretrained_shapes()
     encoder = config.model.speech_encoder
     assert (encoder.layers, encoder.layer.pre_norm, encoder.frontend_grad_scale) == (2, False, 0)
     weights = Experiment(spec.model_copy(update={"config": config})).build_model().state_dict()
     assert all(torch.equal(weights[key], w) for key, w in read_speech_encoder(str(source)).items())
 
     with pytest.raises(UserError, match="width must be the speech encoder's, 32"):
-        adopt_architecture(
-            toy.spec(prepared, tmp_path, overrides=f"{overrides} model.width=64").config
-        )
+        wider = toy.spec(prepared, tmp_path, overrides=f"{overrides} model.width=64")
+        wider.config.with_pretrained_shapes()
     with pytest.raises(UserError, match="is not a folder"):
-        read_architecture(str(tmp_path / "absent"))
+        read_encoder_config(str(tmp_path / "absent"))

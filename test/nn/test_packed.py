@@ -7,11 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from stpt.config.model import FbankConfig, WaveformConfig
-from stpt.data.features import Features
+from stpt.components.filterbanks import FbankConfig, FbankFrontend
+from stpt.components.waveform import WaveformConfig, WaveformExtractor
 from stpt.nn import attention
 from stpt.nn.dropout import dropout
-from stpt.nn.frontends import FbankFrontend, WaveformExtractor
 from stpt.nn.packed import Layout
 from stpt.nn.transfer import TensorBuffer
 from stpt.objectives.batch import BatchShape, Footprint
@@ -22,7 +21,7 @@ length = st.integers(1, 90)
 
 @given(st.lists(length, min_size=1, max_size=6))
 def test_filler_makes_no_empty_or_overlong_sequence(lengths):
-    room = SHAPE.room("frames")
+    room = SHAPE.of("frames")
     layout = Layout.of(lengths, room)
     assert (layout.rows, layout.slots) == room[:2]
     assert layout.lengths[: len(lengths)] == tuple(lengths) and sum(layout.lengths) == room.rows
@@ -34,7 +33,7 @@ def test_filler_makes_no_empty_or_overlong_sequence(lengths):
 def check_attention(function, pairs, causal, device="cpu", dtype=torch.float32, width=8):
     query_lengths = [q for q, _ in pairs]
     key_lengths = query_lengths if causal else [k for _, k in pairs]
-    layouts = [Layout.of(each, SHAPE.room("frames")) for each in (query_lengths, key_lengths)]
+    layouts = [Layout.of(each, SHAPE.of("frames")) for each in (query_lengths, key_lengths)]
     tensors = [torch.randn(layouts[0].rows, 2, width).to(dtype).float() for _ in "qkv"]
     q, k, v = (tensor.requires_grad_() for tensor in tensors)
     parts = (
@@ -114,8 +113,8 @@ def check_frontend(module, features, signals, plain):
     direction = torch.randn_like(expected)
     parameters = list(module.parameters())
     gradients = torch.autograd.grad(expected, parameters, direction)
-    for room in (None, SHAPE.room("frames")):
-        output = module(features.pack(signals, room))[: len(expected)]
+    for room in (None, SHAPE.of("frames")):
+        output = module(features.collate(signals, room))[: len(expected)]
         torch.testing.assert_close(output, expected, atol=1e-4, rtol=1e-4)
         found = torch.autograd.grad(output, parameters, direction)
         torch.testing.assert_close(found, gradients, atol=2e-3, rtol=2e-3)
@@ -127,7 +126,7 @@ def test_the_extractor_equals_convolutions_on_each_utterance(norm, lengths):
     convolutions = [(6, 10, 5), *[(6, 3, 2)] * 4, *[(6, 2, 2)] * 2]
     config = WaveformConfig(convolutions=convolutions, norm=norm, bias=norm == "layer")
     torch.manual_seed(0)
-    module, features = WaveformExtractor(config), Features(config)
+    module, features = WaveformExtractor(config), config.features()
     for parameter in module.norms.parameters():
         torch.nn.init.normal_(parameter, 0.5, 0.2)
 
@@ -159,4 +158,4 @@ def test_the_subsampler_equals_convolutions_on_each_utterance(lengths, layers):
         return x[0].T
 
     signals = [torch.randn(frames, 80).numpy() for frames in lengths]
-    check_frontend(module, Features(config), signals, plain)
+    check_frontend(module, config.features(), signals, plain)

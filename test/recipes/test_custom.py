@@ -62,7 +62,7 @@ def test_without_transcripts_and_from_a_packed_model(trained, tmp_path):
     recipe = Recipe("custom/s2t1", tmp_path / "recipe", *short("finetune"))
     recipe.run(*options, "--stop_stage", 3)
     planned = recipe.run("--stage", 4, "--dry_run", "true").stdout
-    assert planned.count("stpt train") == 1 and "conf/10h/train_pretrain.yaml" in planned
+    assert planned.count("stpt train") == 1 and "exp/finetune_de" in planned
 
     recipe.run("--init_model", trained)
     vocabularies = [path / "vocabulary.json" for path in (trained, recipe.folder / "exp/packed")]

@@ -7,9 +7,10 @@ import pytest
 from stpt.core.errors import UserError
 from stpt.core.files import read_lines
 from stpt.core.outputs import Jobs, read_notes
+from stpt.storage.dump import token_dir
 from stpt.storage.store import Store
-from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary, token_dir
-from stpt.text.vocabulary import train_subwords
+from stpt.text.prepare import build_tokens, build_vocabulary, load_vocabulary
+from stpt.text.subwords import train_subwords
 
 
 @pytest.mark.parametrize("kind", ["unigram", "bpe", "char"])
@@ -27,7 +28,7 @@ def test_text_only_corpus(tmp_path, kind, shards, caplog):
 
     vocabulary, tokens = load_vocabulary(text), token_dir(text, "news")
     source, target = Store(tokens / "source"), Store(tokens / "target.de")
-    assert [vocabulary.decode(target[row]) for row in range(4)] == german
+    assert [vocabulary.target.decode(target[row]) for row in range(4)] == german
     phonemes = [" ".join(vocabulary.phonemes[i] for i in source[row]) for row in range(4)]
     assert phonemes[:3] == ["▁AH0 ▁K AE1 T", "", "▁NOISE"]
     assert phonemes[3].endswith("B L AE1 K S")

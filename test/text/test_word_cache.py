@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stpt.core.unicode import tidy
+from stpt.objectives.batch import Batch
 from stpt.storage.store import Store
-from stpt.text.corpus import Batch, TextCorpus
+from stpt.text.corpus import TextCorpus
 from stpt.text.language import spoken_language
 from stpt.text.lexicon import word_symbols
 from stpt.text.prepare import load_vocabulary
@@ -24,7 +25,7 @@ english = cache(lambda mark_events: spoken_language("en", {}, mark_events))
 def test_words_encode_as_their_sentences_do(prepared, in_subwords, tmp_path_factory, units, texts):
     root, folder = prepared if units == "phonemes" else in_subwords, tmp_path_factory.mktemp("t")
     vocabulary, language = load_vocabulary(root / "text"), english(units == "phonemes")
-    assert vocabulary.splits_at_spaces
+    assert vocabulary.target.splits_at_spaces
     with ExitStack() as stack:
         corpus = TextCorpus(root / "data/train", "en", ["de"])
         writer = TokenWriter(folder, corpus, vocabulary, {}, stack)
@@ -32,9 +33,9 @@ def test_words_encode_as_their_sentences_do(prepared, in_subwords, tmp_path_fact
         list(writer.write(Batch(range(len(texts)), {"en": texts, "de": texts})))
     for row, text in enumerate(texts):
         words = language.words(text)
-        expected = vocabulary.encode(" ".join(words))
+        expected = vocabulary.target.encode(" ".join(words))
         if units == "phonemes":
             symbols = (s for word in words for s in word_symbols(language.pronounce(word.lower())))
             expected = list(map(vocabulary.phonemes.index, symbols))
         assert Store(folder / "source")[row].tolist() == expected
-        assert Store(folder / "target.de")[row].tolist() == vocabulary.encode(text)
+        assert Store(folder / "target.de")[row].tolist() == vocabulary.target.encode(text)

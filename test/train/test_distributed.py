@@ -18,13 +18,15 @@ import yaml
 from slurm_cluster import wait_until
 
 from stpt.core.errors import Interrupted, UserError
-from stpt.models.stpt import Stpt
+from stpt.objectives.s2p import S2p
 from stpt.storage.history import read_history
-from stpt.train import checkpoint, launch
+from stpt.storage.tensors import read_tensors
+from stpt.train import launch
 from stpt.train.experiment import Experiment
 from stpt.train.loader import UpdateFactory, ValidationFactory
 from stpt.train.meter import Meter
 from stpt.train.optimiser import FlatAdamW
+from stpt.train.progress import CHECKPOINT, read_progress
 from stpt.train.ranks import Ranks
 from stpt.train.runtime import Runtime
 from stpt.train.step import accumulate_gradient
@@ -49,14 +51,14 @@ def gradients(specs):
         optimiser = FlatAdamW(model, spec.config.optim)
         factory = UpdateFactory(experiment.feeds, 5, runtime, ranks.share)
         found, names = [], []
-        for packs in factory.build_iter(0):
-            accumulate_gradient(model, packs, spec.config, runtime, ranks, Meter())
+        for batches in factory.build_iter(0):
+            accumulate_gradient(model, batches, spec.config, runtime, ranks, Meter())
             ranks.sum_in_place(optimiser.gradient)
             found.append(optimiser.gradient.clone())
-            names.append({name for name, _ in packs})
+            names.append({name for name, _ in batches})
             optimiser.gradient.zero_()
         dev = ValidationFactory(experiment.valid_feeds, runtime, ranks.share).build_iter(0)
-        own = [(name, key) for (name, pack), *_ in dev for key in pack.ids]
+        own = [(name, key) for (name, batch), *_ in dev for key in batch.ids]
         results.append((torch.stack(found), names, sorted(sum(ranks.gather(own), []))))  # noqa: RUF017
     return results
 
@@ -149,28 +151,28 @@ def test_killed_at_twenty_moments_a_run_ends_as_if_it_never_was(prepared, tmp_pa
     for spec in (whole, killed):
         start(spec).join()
     for name in ("checkpoint.safetensors", "model/model.safetensors"):
-        first, second = (checkpoint.read_tensors(spec.folder / name)[0] for spec in (whole, killed))
+        first, second = (read_tensors(spec.folder / name) for spec in (whole, killed))
         torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
 def test_a_dead_rank_ends_the_run_which_resumes_on_one_process(prepared, tmp_path):
     spec = toy.spec(prepared, tmp_path / "exp", overrides="max_updates=100000")
-    (tmp_path / "train.yaml").write_text(yaml.safe_dump(spec.config.model_dump(mode="json")))
+    (tmp_path / "train.yaml").write_text(yaml.safe_dump(spec.config.to_dict()))
     options = f"--audio {spec.audio} --text {spec.text} --train train --valid dev --nproc 2".split()
     command = [sys.executable, "-m", "stpt", "train", "exp", "--config", "train.yaml", *options]
     with (tmp_path / "log").open("w") as log:
         run = subprocess.Popen(command, cwd=tmp_path, stderr=log)
     try:
-        wait_until((spec.folder / checkpoint.CHECKPOINT).exists)
+        wait_until((spec.folder / CHECKPOINT).exists)
         children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
         os.kill(int(children[-1]), signal.SIGKILL)
         assert run.wait(60) == 1
     finally:
         run.kill()
     assert "rank 1 died of signal 9" in (tmp_path / "log").read_text()
-    length = checkpoint.read_progress(spec.folder).update + 2
+    length = read_progress(spec.folder).update + 2
     launch.train(toy.spec(prepared, spec.folder, overrides=f"max_updates={length}"))
-    assert checkpoint.read_progress(spec.folder).update == length
+    assert read_progress(spec.folder).update == length
 
 
 def test_two_ranks_with_loader_workers_save_and_stop_on_a_signal(prepared, tmp_path, forking):
@@ -188,13 +190,13 @@ def test_two_ranks_with_loader_workers_save_and_stop_on_a_signal(prepared, tmp_p
         assert run.exitcode == Interrupted.STATUS
     finally:
         run.kill()
-    assert checkpoint.read_progress(tmp_path).update == read_history(tmp_path)[-1]["update"]
+    assert read_progress(tmp_path).update == read_history(tmp_path)[-1]["update"]
 
 
 def test_running_out_of_memory_names_the_batch(prepared, tmp_path, monkeypatch):
     def exhaust(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(Stpt, "s2p", exhaust)
-    with pytest.raises(UserError, match=r"a s2p pack of \d s \(train-\d+.*runtime.pack_seconds"):
+    monkeypatch.setattr(S2p, "loss", exhaust)
+    with pytest.raises(UserError, match=r"a s2p batch of \d s \(train-\d+.*runtime.pack_seconds"):
         launch.train(toy.spec(prepared, tmp_path))

@@ -8,12 +8,12 @@ from torch._dynamo.utils import counters
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from stpt.nn import attention
-from stpt.nn.packed import Compilable, Layout
+from stpt.nn.packed import Layout
 from stpt.nn.transfer import TensorBuffer
 from stpt.storage.history import read_history
-from stpt.train import launch
+from stpt.train import compiling, launch
 from stpt.train.compiling import vet_compilation
-from stpt.train.memory import fit_pack_limit, rehearse
+from stpt.train.memory import fit_batch_limit, rehearse
 from stpt.train.optimiser import FlatAdamW
 
 
@@ -63,20 +63,15 @@ def shapes(value):
 @each_run
 def test_updates_keep_one_set_of_shapes(prepared, tmp_path, run):
     stepper = Stepper(prepared, tmp_path, run, "runtime.compile=true runtime.pack_seconds=2.5")
-    packs = [each for update in range(60) for each in stepper.factory.packs(update)]
-    assert len({tuple(pack.ids) for _, pack in packs}) > 30
-    assert len({(name, shapes(pack)) for name, pack in packs}) == len(RUNS[run][1])
+    batches = [each for update in range(60) for each in stepper.factory.batches(update)]
+    assert len({tuple(batch.ids) for _, batch in batches}) > 30
+    assert len({(name, shapes(batch)) for name, batch in batches}) == len(RUNS[run][1])
 
 
 @each_run
 def test_blocks_compile_once_and_whole(prepared, tmp_path, run, monkeypatch):
     # Graph capture is what can break; generating C++ from the graphs would take minutes.
-    compile_module = torch.nn.Module.compile
-    monkeypatch.setattr(
-        Compilable,
-        "compile",
-        lambda self, **options: compile_module(self, backend="aot_eager", **options),
-    )
+    monkeypatch.setitem(compiling._OPTIONS, "backend", "aot_eager")
     torch._dynamo.reset()
     counters.clear()
     fast, plain = (
@@ -106,7 +101,7 @@ def test_the_device_path_reads_nothing_back(prepared, tmp_path, run):
     settings = "runtime.compile=true model.attention_dropout=0"  # It has no autocast to bf16.
     stepper = Stepper(prepared, tmp_path, run, settings, "meta", dropout=True)
     with Recorder() as recorder:
-        stepper.accumulate(stepper.packs(0))
+        stepper.accumulate(stepper.batches(0))
     assert {"_efficient_attention_forward", "_efficient_attention_backward"} <= recorder.names
 
 
@@ -136,12 +131,7 @@ def test_compilation_is_used_only_where_it_agrees(monkeypatch, caplog, fault):
             raise ValueError("no compiler")
         return lambda *args: [output * (1.2 if fault else 1) for output in graph(*args)]
 
-    compile_module = torch.nn.Module.compile
-    monkeypatch.setattr(
-        Compilable,
-        "compile",
-        lambda self, **options: compile_module(self, backend=backend, **options),
-    )
+    monkeypatch.setitem(compiling._OPTIONS, "backend", backend)
     torch._dynamo.reset()
     assert vet_compilation.__wrapped__(torch.device("cpu"), bf16=True) == (not fault)
     assert ("without compilation" in caplog.text) == bool(fault)
@@ -154,9 +144,11 @@ def test_packs_are_fitted_to_memory_and_rehearsed(prepared, tmp_path, run):
         rehearse(stepper.model, feed, stepper.runtime, stepper.factory.limits[name])
         assert feed.most_copies(1e9) > 1 or name == "s2p"
         feed.shape = None
-        small, large = (fit_pack_limit(stepper.model, feed, stepper.runtime, n) for n in (2e7, 4e7))
+        small, large = (
+            fit_batch_limit(stepper.model, feed, stepper.runtime, n) for n in (2e7, 4e7)
+        )
         assert large / small == pytest.approx(2, rel=0.1)
-        assert fit_pack_limit(stepper.model, feed, stepper.runtime, 0) == feed.largest_size
+        assert fit_batch_limit(stepper.model, feed, stepper.runtime, 0) == feed.largest_size
     assert any(parameter.grad is not None for parameter in stepper.model.parameters())
 
 
@@ -179,10 +171,10 @@ def test_an_update_never_waits_for_the_gpu(prepared, tmp_path, run):
     stepper = Stepper(prepared, tmp_path, run, device="cuda", dropout=True)
     optimiser = FlatAdamW(stepper.model, stepper.config.optim)
     stepper.runtime.accelerate(stepper.model)
-    updates = [stepper.packs(update) for update in range(4)]
+    updates = [stepper.batches(update) for update in range(4)]
     try:
-        for packs in updates:
-            stepper.accumulate(packs)
+        for batches in updates:
+            stepper.accumulate(batches)
             norm = optimiser.apply(1e-3)
             torch.cuda.set_sync_debug_mode("error")
     finally:

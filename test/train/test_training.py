@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import signal
+from types import SimpleNamespace
 
 import filelock
 import numpy as np
@@ -15,18 +16,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from stpt.core.errors import Interrupted, UserError
 from stpt.core.outputs import read_notes
 from stpt.corpora.grammar import distinct_pairs
-from stpt.models.folder import read_tensors, write_tensors
 from stpt.storage.history import read_history
+from stpt.storage.tensors import read_tensors, write_tensors
 from stpt.train import checkpoint, launch, trainer
 from stpt.train.config import OptimConfig
 from stpt.train.experiment import Experiment
 from stpt.train.optimiser import FlatAdamW, learning_rate
+from stpt.train.progress import CHECKPOINT, read_progress
 
 TEXT = {"t2t": {"tokens": 100}}
 
 
 def weights(folder):
-    return checkpoint.read_checkpoint(folder)[0]
+    return checkpoint.read_checkpoint(folder / CHECKPOINT)[0]
 
 
 def assert_identical(first, second):
@@ -34,14 +36,14 @@ def assert_identical(first, second):
 
 
 def before_update(monkeypatch, number, action):
-    update = trainer.PackedTrainer._update
+    take_update = trainer.take_update
 
-    def patched(run, packs):
-        if run.progress.update + 1 == number:
-            action(run)
-        update(run, packs)
+    def patched(model, optimiser, batches, state, meter):
+        if state.experiment.progress.update + 1 == number:
+            action(SimpleNamespace(model=model, optimiser=optimiser))
+        return take_update(model, optimiser, batches, state, meter)
 
-    monkeypatch.setattr(trainer.PackedTrainer, "_update", staticmethod(patched))
+    monkeypatch.setattr(trainer, "take_update", patched)
 
 
 def test_every_subtask_learns_and_is_logged(prepared, tmp_path, caplog):
@@ -86,7 +88,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(prepared, tmp_path, monkeypatch)
         patch.setattr(checkpoint, "write_tensors", fill_disk)
         with pytest.raises(OSError, match="No space"):
             launch.train(spec)
-    assert checkpoint.read_progress(tmp_path).update == 2
+    assert read_progress(tmp_path).update == 2
     launch.train(spec)
     assert [r["update"] for r in read_history(tmp_path) if r["phase"] == "valid"] == [2, 4]
 
@@ -95,19 +97,19 @@ def test_a_full_disk_leaves_the_last_checkpoint(prepared, tmp_path, monkeypatch)
 def test_the_model_is_the_mean_of_the_kept_snapshots(prepared, tmp_path, of):
     settings = f"max_updates=5 valid_every=1 average.count=2 average.of={of} optim.lr=0.3"
     launch.train(toy.spec(prepared, tmp_path, subtasks=TEXT, overrides=settings))
-    losses = checkpoint.read_progress(tmp_path).losses
+    losses = read_progress(tmp_path).losses
     expected = {4, 5} if of == "last" else set(sorted(losses, key=losses.get)[:2])
     paths = list((tmp_path / "snapshots").iterdir())
     assert {int(path.stem) for path in paths} == expected
-    first, second = (read_tensors(path)[0] for path in paths)
+    first, second = (read_tensors(path) for path in paths)
     mean = {key: (first[key] + second[key]) / 2 for key in first}
-    torch.testing.assert_close(read_tensors(tmp_path / "model/model.safetensors")[0], mean)
+    torch.testing.assert_close(read_tensors(tmp_path / "model/model.safetensors"), mean)
 
 
 def test_patience_stops_a_run_that_no_longer_improves(prepared, tmp_path):
     settings = "max_updates=100 valid_every=1 patience=2 optim.lr=1e-30 optim.weight_decay=0"
     launch.train(toy.spec(prepared, tmp_path, subtasks=TEXT, overrides=settings))
-    assert checkpoint.read_progress(tmp_path).update == 3
+    assert read_progress(tmp_path).update == 3
 
 
 def test_changes_under_an_experiment_are_refused(prepared, tmp_path, monkeypatch):

@@ -12,16 +12,18 @@ import torch
 from benchmarks.machine import at_best_settings, isolated, now, peak_memory, summarise
 from benchmarks.synthetic import LANGUAGE, TALKS, SyntheticDump
 from stpt.audio.reading import RATE
-from stpt.config.model import FbankConfig, S2tConfig, SpeechModelConfig, StemmConfig, StptConfig
-from stpt.data.features import Features
+from stpt.components.filterbanks import FbankConfig
 from stpt.decode.config import DecodeConfig
 from stpt.decode.search import Search
-from stpt.models.folder import build_model
+from stpt.methods.method import Method
+from stpt.methods.s2t import S2tConfig
+from stpt.methods.stemm import StemmConfig
+from stpt.methods.stpt import StptConfig
 from stpt.nn.device import has_bf16
 from stpt.objectives.batch import Example
 from stpt.storage.index import SpeechIndex
 from stpt.storage.sampling import batch_by_size
-from stpt.text.symbols import EOS
+from stpt.text.tokenizer import Tokenizer
 from stpt.text.vocabulary import Vocabulary
 
 _BEAM, _TOKENS_PER_SECOND, _GFLOP_PER_AUDIO_SECOND = 5, 4.5, 1.5
@@ -44,7 +46,7 @@ def measure(device: torch.device, peers: bool) -> dict[str, Any]:
 
 
 def _time_ours(
-    config: SpeechModelConfig,
+    config: Method,
     count: int,
     index: SpeechIndex,
     vocabulary: Vocabulary,
@@ -52,7 +54,7 @@ def _time_ours(
 ) -> dict[str, float]:
     rates = dict.fromkeys(["min_tokens_per_second", "max_tokens_per_second"], _TOKENS_PER_SECOND)
     settings = DecodeConfig(beam=_BEAM, max_tokens=0, **rates)
-    search = Search(build_model(config, vocabulary), settings, device)
+    search = Search(config.build(vocabulary), settings, device)
 
     def decode(rows: np.ndarray) -> float:
         started = now(device)
@@ -91,7 +93,7 @@ def _transformers(device: torch.device, dtype: torch.dtype) -> Decode:
         last = torch.from_numpy(lengths).to(device).repeat_interleave(_BEAM)
 
         def force_length(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            scores[:, EOS] = torch.where(ids.shape[1] > last, 0, -torch.inf)
+            scores[:, Tokenizer.eos] = torch.where(ids.shape[1] > last, 0, -torch.inf)
             return scores
 
         return model.generate(
@@ -112,8 +114,10 @@ def _espnet(device: torch.device, dtype: torch.dtype) -> Decode:
     from benchmarks.peers import EspnetS2t
 
     model = EspnetS2t().to(device, dtype).eval()
-    model.decoder.output_layer.bias.data[EOS] = -1e4
-    search = BatchBeamSearch({"decoder": model.decoder}, {"decoder": 1.0}, _BEAM, 8000, EOS, EOS)
+    model.decoder.output_layer.bias.data[Tokenizer.eos] = -1e4
+    search = BatchBeamSearch(
+        {"decoder": model.decoder}, {"decoder": 1.0}, _BEAM, 8000, Tokenizer.eos, Tokenizer.eos
+    )
 
     def decode(batch: dict[str, torch.Tensor], lengths: np.ndarray) -> object:
         encoded, frames = model.encode(batch | {"signal": batch["signal"].to(dtype)})
@@ -131,8 +135,8 @@ def _time_peer(name: str, index: SpeechIndex, device: torch.device) -> dict[str,
     from benchmarks.peers import pad
 
     decode = _PEERS[name](device, torch.bfloat16 if has_bf16(device) else torch.float32)
-    features, seconds = Features(FbankConfig()), index.lengths / RATE
-    examples = [Example("", signal=features.from_index(index, row)) for row in range(len(index))]
+    features, seconds = FbankConfig().features(), index.lengths / RATE
+    examples = [Example(signal=features.from_index(index, row)) for row in range(len(index))]
 
     def speed(size: int) -> float:
         batches = [

@@ -15,16 +15,16 @@ from transformers.models.mbart.modeling_mbart import MBartDecoder, MBartEncoder
 from transformers.models.speech_to_text.modeling_speech_to_text import Conv1dSubsampler
 
 from stpt.objectives.batch import Example
-from stpt.text.symbols import EOS, PAD
+from stpt.text.tokenizer import Tokenizer
 
 type Batch = dict[str, Tensor]
 
 _FILLERS = {
     "signal": 0,
     "time_mask": False,
-    "labels": PAD,
-    "source": PAD,
-    "target": PAD,
+    "labels": Tokenizer.pad,
+    "source": Tokenizer.pad,
+    "target": Tokenizer.pad,
     "spans": 0,
 }
 
@@ -34,17 +34,17 @@ def pad(examples: Sequence[Example], device: torch.device) -> Batch:
     for field, filler in _FILLERS.items():
         if getattr(examples[0], field) is not None:
             rows = [torch.from_numpy(np.array(getattr(each, field))) for each in examples]
-            rows = [row.long() if filler == PAD else row for row in rows]
+            rows = [row.long() if filler == Tokenizer.pad else row for row in rows]
             batch[field] = pad_sequence(rows, batch_first=True, padding_value=filler)
             lengths = torch.tensor(list(map(len, rows)))
             batch[f"{field}_mask"] = (torch.arange(lengths.max()) < lengths[:, None]).long()
     if "target" in batch:
-        batch["inputs"] = F.pad(batch["target"][:, :-1], (1, 0), value=EOS)
+        batch["inputs"] = F.pad(batch["target"][:, :-1], (1, 0), value=Tokenizer.eos)
     return {name: tensor.to(device) for name, tensor in batch.items()}
 
 
 def _cross_entropy(logits: Tensor, gold: Tensor, smoothing: float = 0.0) -> Tensor:
-    options = {"ignore_index": PAD, "reduction": "sum", "label_smoothing": smoothing}
+    options = {"ignore_index": Tokenizer.pad, "reduction": "sum", "label_smoothing": smoothing}
     return F.cross_entropy(logits.flatten(0, 1), gold.flatten(), **options)
 
 

@@ -12,9 +12,9 @@ import soundfile
 
 from benchmarks.cost import cost_of
 from stpt.audio.reading import RATE
-from stpt.config.model import S2tConfig
 from stpt.core.files import write_lines
-from stpt.models.folder import build_model, save_model
+from stpt.methods.folder import save_model
+from stpt.methods.s2t import S2tConfig
 from stpt.storage.model_folder import Description
 from stpt.text.lexicon import cmu_dictionary
 from stpt.text.prepare import load_vocabulary
@@ -71,8 +71,8 @@ def _time_commands(root: Path, scale: int) -> dict[str, dict[str, float]]:
 
     vocabulary, config = load_vocabulary(root / "text"), S2tConfig()
     (root / "model").mkdir()
-    weights = build_model(config, vocabulary).state_dict()
-    save_model(root / "model", Description(model=config), vocabulary, weights)
+    weights = config.build(vocabulary).state_dict()
+    save_model(root / "model", Description(model=config.to_dict()), vocabulary, weights)
     run("pack size s", "pack model packed --set max_tokens=22")
     run(f"translate, {scale} × 5 s", "translate packed --device cpu" + " clip.flac" * scale)
     run(f"Speech2Text, {scale} × 5 s", "", ("-c", _SPEECH2TEXT.format(clips=scale)))

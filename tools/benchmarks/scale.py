@@ -14,9 +14,9 @@ import torch
 from benchmarks.machine import isolated
 from benchmarks.synthetic import LANGUAGE, READ_SPEECH, SyntheticDump
 from stpt.audio.reading import RATE
+from stpt.storage.dump import token_dir
 from stpt.storage.index import ROW, ROWS
 from stpt.storage.store import StoreWriter
-from stpt.text.prepare import token_dir
 from stpt.train.config import TrainConfig
 from stpt.train.experiment import Experiment
 from stpt.train.feed import Share
@@ -76,7 +76,7 @@ def _first_batch(spec: TrainingJob, update: int) -> dict[str, float]:
     experiment = Experiment(spec)
     runtime = Runtime.resolve(spec.config.runtime, torch.device("cpu"))
     factory = UpdateFactory(experiment.feeds, experiment.total_updates, runtime, Share())
-    factory.plan_packs(lambda feed: feed.maker.budget)
+    factory.plan_batches(lambda feed: feed.objective.budget)
     updates = factory.build_iter(update)
     next(updates)
     seconds = time.perf_counter() - started

@@ -11,13 +11,14 @@ import soundfile
 from stpt.audio.reading import RATE
 from stpt.core.outputs import Jobs, Output
 from stpt.corpora.indexing import build_index
-from stpt.storage.alignments import STORES, alignment_dir
+from stpt.storage.alignments import STORES
 from stpt.storage.datadir import DataDir, Utterance, write_data_dir
-from stpt.storage.dump import Dump
+from stpt.storage.dump import Dump, alignment_dir, token_dir
 from stpt.storage.index import SpeechIndex
 from stpt.storage.store import StoreWriter
 from stpt.text import lexicon
-from stpt.text.prepare import VOCABULARY, token_dir
+from stpt.text.prepare import VOCABULARY
+from stpt.text.subwords import SentencePieceTokenizer
 from stpt.text.symbols import SPECIALS
 from stpt.text.vocabulary import SourceUnits, Vocabulary
 
@@ -47,8 +48,10 @@ class SyntheticDump:
         self.dump = Dump(root / "audio", root / "text")
         names = [*SPECIALS, *("▁" * (n % 2) + str(n) for n in range(pieces - len(SPECIALS)))]
         phonemes = lexicon.inventory(lexicon.arpabet())
-        self.vocabulary = Vocabulary(names, [LANGUAGE], "en", source_units, phonemes)
-        starts = np.char.startswith(self.vocabulary.source_symbols, "▁")
+        self.vocabulary = Vocabulary(
+            SentencePieceTokenizer(names), [LANGUAGE], "en", source_units, phonemes
+        )
+        starts = self.vocabulary.source.starts_word
         self._source_ids = np.flatnonzero(starts), np.flatnonzero(~starts)[len(SPECIALS) + 2 :]
         self._tokens_per_word = 10 / 3 if source_units == "phonemes" else 4 / 3
         with Output(self.dump.text / VOCABULARY).writing() as folder:
@@ -103,7 +106,7 @@ class SyntheticDump:
         facts = {"ids": ids, "content": name, "vocabulary": vocabulary.digest}
         with Output(token_dir(self.dump.text, name)).writing(**facts) as folder:
             _write(folder / "source", "uint16", map(self._source, sources))
-            rows = (self._ids(count, len(vocabulary.pieces)) for count in targets)
+            rows = (self._ids(count, len(vocabulary.target.symbols)) for count in targets)
             _write(folder / f"target.{LANGUAGE}", "uint16", rows)
 
     def _source(self, count: int) -> np.ndarray:

@@ -103,4 +103,4 @@ def _time_peer(
 
 def _seconds(example: Example) -> float:
     """A sentence takes the room of the speech with as many frames as it has tokens."""
-    return example.seconds or example.sizes.source / 50
+    return example.seconds or example.footprint.source / 50

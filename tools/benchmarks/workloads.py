@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.synthetic import READ_SPEECH, TALKS, SyntheticDump
-from stpt.config.model import WAV2VEC2_BASE
+from stpt.components.wav2vec_encoder import WAV2VEC2_BASE
 
 
 class Workload(NamedTuple):
@@ -41,7 +41,7 @@ def _stemm(root: Path, scale: float) -> tuple[dict[str, Any], dict[str, Any]]:
     data = SyntheticDump(root, 10_000, "subwords")
     data.add_speech("train", TALKS, _UPDATES_OF_DATA * 1000 * scale)
     # No LayerDrop, so that every update does the same work.
-    model = {"method": "stemm", "speech_encoder": WAV2VEC2_BASE.model_dump() | {"layerdrop": 0}}
+    model = {"method": "stemm", "speech_encoder": WAV2VEC2_BASE.to_dict() | {"layerdrop": 0}}
     config = {"model": model, "subtasks": {"mixup": {"seconds": 1000 * scale}}}
     return config, {"train": ["train"]}
 

@@ -1,1 +1,0 @@
-"""Data directories, audio, stores, sampling and packing."""

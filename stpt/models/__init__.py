@@ -1,1 +1,0 @@
-"""The methods. A model maps packs to summed losses and knows nothing of how it is trained."""
