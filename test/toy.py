@@ -97,15 +97,20 @@ def prepare(root, source="phonemes", aligner=align_tones, source_language="en"):
     """Stages 2 to 4."""
     dump, sets = Dump(root / "audio", root / "text"), sorted((root / "data").iterdir())
     build_vocabulary(dump.text, [root / "data/train"], source_language, ["de"], source, "bpe", 120)
-    characters, spoken = transcript_dir(dump.text, "characters"), [source_language]
-    build_vocabulary(characters, [root / "data/train"], *spoken, spoken, "none", "characters", 0)
     for folder in sets:
         build_index(DataDir(folder), dump.audio / folder.name, Jobs())
         build_tokens(folder, dump.text, Jobs())
-        build_tokens(folder, characters, Jobs())
         if aligner:
             AlignedSet(folder, dump).align(aligner, [], 0, Jobs())
+    prepare_transcripts(root, "characters", source_language)
     return root
+
+
+def prepare_transcripts(root, units, language="en", learnt_from="train"):
+    folder = transcript_dir(root / "text", units)
+    build_vocabulary(folder, [root / "data" / learnt_from], language, [language], "none", units, 0)
+    for data in (root / "data").iterdir():
+        build_tokens(data, folder, Jobs())
 
 
 def save_wav2vec(folder, kind="Wav2Vec2Model", large=False):

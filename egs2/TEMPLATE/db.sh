@@ -4,6 +4,7 @@
 export AN4=${AN4:-}
 export COVOST2=${COVOST2:-}
 export LIBRISPEECH=${LIBRISPEECH:-}
+export MBOSHI=${MBOSHI:-}
 export MULTI30K=${MULTI30K:-}
 export MUST_C=${MUST_C:-}
 

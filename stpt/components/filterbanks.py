@@ -69,18 +69,16 @@ class FbankFeatures(Features):
     def count_frames(self, samples: np.ndarray) -> np.ndarray:
         return self.geometry.frames(fbank.count_frames(samples))
 
-    def from_samples(self, samples: np.ndarray) -> np.ndarray:
-        return self.from_fbank(fbank.fbank(samples))
+    def extract(self, samples: np.ndarray) -> np.ndarray:
+        return fbank.fbank(samples)
 
-    def from_index(
-        self, index: SpeechIndex, row: int, first: int = 0, count: int | None = None
-    ) -> np.ndarray:
-        return self.from_fbank(index.fbank(row, first, count))
+    def read(self, index: SpeechIndex, row: int, first: int, count: int | None) -> np.ndarray:
+        return index.fbank(row, first, count)
 
-    def from_fbank(self, matrix: np.ndarray) -> np.ndarray:
+    def normalise(self, extracted: np.ndarray) -> np.ndarray:
         if self.cmvn is None:
-            return fbank.standardise(matrix)
-        return (matrix - self.cmvn[0]) / self.cmvn[1]
+            return fbank.standardise(extracted)
+        return (extracted - self.cmvn[0]) / self.cmvn[1]
 
     def collate(
         self, signals: Sequence[np.ndarray], shape: LayoutShape | None = None

@@ -51,13 +51,22 @@ class Features(ABC):
         """The front end's output for utterances of these lengths."""
 
     @abstractmethod
-    def from_samples(self, samples: np.ndarray) -> np.ndarray:
-        """One utterance's signal: [steps, ...]."""
+    def extract(self, samples: np.ndarray) -> np.ndarray:
+        """[steps, ...], before normalisation."""
 
-    def from_index(
-        self, index: SpeechIndex, row: int, first: int = 0, count: int | None = None
-    ) -> np.ndarray:
-        return self.from_samples(index.samples(row, first, count))
+    def read(self, index: SpeechIndex, row: int, first: int, count: int | None) -> np.ndarray:
+        """Override this if stage 2 can store what `extract` gives."""
+        return self.extract(index.samples(row, first, count))
+
+    @abstractmethod
+    def normalise(self, extracted: np.ndarray) -> np.ndarray:
+        """One utterance's signal."""
+
+    def from_samples(self, samples: np.ndarray) -> np.ndarray:
+        return self.normalise(self.extract(samples))
+
+    def from_index(self, index: SpeechIndex, row: int) -> np.ndarray:
+        return self.normalise(self.read(index, row, 0, None))
 
     @abstractmethod
     def collate(

@@ -71,10 +71,12 @@ class WaveformFeatures(Features):
     def count_frames(self, samples: np.ndarray) -> np.ndarray:
         return self.geometry.frames(samples)
 
-    def from_samples(self, samples: np.ndarray) -> np.ndarray:
-        if (missing := self.geometry.field - len(samples)) > 0:
-            samples = np.pad(samples, (0, missing))
-        return standardise(samples, _VARIANCE_FLOOR) if self.config.standardise else samples
+    def extract(self, samples: np.ndarray) -> np.ndarray:
+        missing = self.geometry.field - len(samples)
+        return np.pad(samples, (0, missing)) if missing > 0 else samples
+
+    def normalise(self, extracted: np.ndarray) -> np.ndarray:
+        return standardise(extracted, _VARIANCE_FLOOR) if self.config.standardise else extracted
 
     def collate(self, signals: Sequence[np.ndarray], shape: LayoutShape | None = None) -> Waveforms:
         (frames, edges), hop = self.lay_out(signals, shape), self.geometry.hop

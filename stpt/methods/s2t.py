@@ -54,5 +54,7 @@ class S2tConfig(Method, SpeechModelConfig):
         encoder = cls.model_fields["encoder"].default.complete(values.get("encoder", {}))
         if not isinstance(encoder, dict):
             return values
+        if "layers" in short.keys() & encoder.keys():
+            raise ValueError("encoder_layers and encoder.layers are one setting; keep one")
         deep = {"layers": 16} if size.endswith("p") else {}
         return values | {"encoder": merge(deep | encoder, short)}

@@ -7,7 +7,9 @@ from stpt.core.settings import Fraction, Section
 
 _SMOOTHED_FRAMES = 21
 """Enough that a click does not count as speech."""
-_LOUD_SHARE = 0.4
+_LOUD_SHARE = 0.45
+_LEAST_DROP = 2.3
+"""10 dB. Without it, a clip that has no silence would lose its quietest speech."""
 _MARGIN_FRAMES = 12
 
 
@@ -79,9 +81,9 @@ def specaugment(
 
 
 def loud_span(features: np.ndarray) -> slice:
-    """The frames of a spectrogram without the silence at its two ends."""
+    """The frames of log-mel filterbanks without the silence at its two ends."""
     padded = np.pad(features.mean(axis=1), _SMOOTHED_FRAMES // 2, "reflect")
-    level = np.convolve(padded, np.ones(_SMOOTHED_FRAMES), "valid")
+    level = np.convolve(padded, np.ones(_SMOOTHED_FRAMES), "valid") / _SMOOTHED_FRAMES
     quiet, loud = np.quantile(level, [0.1, 0.9])
-    heard = np.flatnonzero(level >= quiet + _LOUD_SHARE * (loud - quiet))
+    heard = np.flatnonzero(level >= min(quiet + _LOUD_SHARE * (loud - quiet), loud - _LEAST_DROP))
     return slice(max(0, heard[0] - _MARGIN_FRAMES), min(len(level), heard[-1] + 1 + _MARGIN_FRAMES))

@@ -84,9 +84,10 @@ class SpeechObjective(Objective):
     def example(self, item: Item) -> Example:
         example, rng, model = super().example(item), item.rng, item.context.model
         assert item.context.features is not None and isinstance(model, SpeechModelConfig)
-        signal, example.seconds = self._load(item, item.context.features)
+        extracted, example.seconds = self._load(item, item.context.features)
+        signal = item.context.features.normalise(extracted)
         if item.context.training and self.trim_silence and rng.random() < self.trim_silence:
-            loud = loud_span(signal)
+            loud = loud_span(extracted)
             signal, example.kept = signal[loud], (loud.start / len(signal), loud.stop / len(signal))
         if item.context.training and self.specaugment:
             signal = specaugment(signal, self.specaugment, rng)
@@ -103,7 +104,7 @@ class SpeechObjective(Objective):
         return span_mask(frames, self.time_mask, self.time_mask_span, rng, _MIN_TIME_SPANS)
 
     def _load(self, item: Item, features: Features) -> tuple[np.ndarray, float]:
-        """The signal, and the seconds of the recording that it stands for."""
+        """Its features before normalisation, and the seconds of the recording that it stands for."""
         index, rng = item.corpus.speech, item.rng
         assert index is not None
         length = index.lengths[item.row]
@@ -111,9 +112,9 @@ class SpeechObjective(Objective):
         first = int(rng.integers(length - count + 1))
         speed = self.speeds[rng.integers(len(self.speeds))] if item.context.training else 1
         if speed == 1:
-            return features.from_index(index, item.row, first, count), count / RATE
+            return features.read(index, item.row, first, count), count / RATE
         samples = change_speed(index.samples(item.row, first, count), speed)
-        return features.from_samples(samples), count / RATE
+        return features.extract(samples), count / RATE
 
     def collate(
         self, examples: Sequence[Example], context: Context, shape: BatchShape | None = None

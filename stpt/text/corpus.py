@@ -38,7 +38,9 @@ class TextCorpus:
         self.files = {language: path for language, path in files.items() if path}
 
     def require_text(self) -> None:
-        if not self.files:
+        """Speech that has only translations may stand beside transcribed speech."""
+        is_untranscribed = len(set(self.languages)) == 1 and any(self.folder.glob("text.*"))
+        if not (self.files or is_untranscribed):
             wanted = " or ".join(dict.fromkeys(self.languages))
             raise UserError(
                 f"{self.folder} has no text in {wanted}; check --src_lang and --tgt_lang"
@@ -55,7 +57,8 @@ class TextCorpus:
         paths = self.files.values()
         if self.data:
             for entries in batched(self.data.entries(start, stop, *paths), _ROWS_AT_ONCE):
-                columns = map(as_written, paths, zip(*(e.values for e in entries), strict=True))
+                values = zip(*(entry.values for entry in entries), strict=True)
+                columns = map(as_written, paths, values, self.files)
                 yield Sentences(
                     [e.id for e in entries], dict(zip(self.files, columns, strict=True))
                 )

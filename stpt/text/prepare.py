@@ -45,6 +45,8 @@ def build_vocabulary(
         corpus.require_text()
     for language in languages:
         if not any(language in corpus.files for corpus in corpora):
+            if language == source_language:
+                raise UserError(f"{sets[0]} has no transcripts, which this run needs; add `text`")
             raise UserError(f"{sets[0]} has no text.{language}; add it, or change --tgt_lang")
     entries = lexicon.read_lexicon(lexicon_file) if lexicon_file else {}
     if lexicon_file and source_language == "en":

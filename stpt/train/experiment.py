@@ -87,6 +87,14 @@ class Experiment:
             features = model.encoder_config.frontend.features(cmvn)
         context = Context(model, self.vocabulary, features, training)
         corpora = open_corpora(self.dump, sets, objective, self.vocabulary)
+        if (
+            training
+            and objective.transcript_units
+            and not any(c.has("transcript") for c in corpora)
+        ):
+            raise UserError(
+                f"subtasks.{name}: no training set has transcripts for its CTC; add some"
+            )
         return Feed(name, objective, context, corpora, self.config.seed, self.config.language_alpha)
 
     @cached_property

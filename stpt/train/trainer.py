@@ -67,7 +67,7 @@ class PackedTrainer(Trainer):
             # Its workers ignore the signal that would end them at exit.
             updates = stack.enter_context(closing(train_iter_factory.build_iter(progress.update)))
             while not state.experiment.is_finished:
-                reporter.set_epoch(len(progress.losses) + 1)
+                reporter.set_epoch(reporter.get_epoch() + 1)
                 with reporter.observe("train") as report:
                     cls.train_one_epoch(
                         model, updates, optimizers, schedulers, None, report, journal, *shared

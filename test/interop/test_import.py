@@ -96,7 +96,7 @@ def test_tags_and_global_cmvn_come_from_the_files(shared, tmp_path):
     import_model(tmp_path / "s2t.pt", tmp_path / "model", Companions(), "en", None)
     model = load_model(tmp_path / "model")[0]
     assert (model.vocabulary.prompt("de"), model.vocabulary.prompt("fr")) == ([4], [5])
-    assert (model.features.from_fbank(np.full((1, 80), 7.0)) == 2).all()
+    assert (model.features.normalise(np.full((1, 80), 7.0)) == 2).all()
 
 
 def test_what_does_not_fit_is_refused(shared, tmp_path):

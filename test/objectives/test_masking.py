@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stpt.objectives.masking import POLICIES, span_mask, specaugment
+from stpt.align.alignment import Phone, Word
+from stpt.objectives.masking import POLICIES, loud_span, span_mask, specaugment
+from stpt.train.experiment import Experiment
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -34,3 +37,49 @@ def test_specaugment_fills_bounded_bands_with_the_mean(name, frames, rng):
     widest = min(policy.time_width, int(policy.time_share * frames))
     assert stretches.sum() <= policy.time_masks * max(0, widest - 1)
     assert stretches.all() or bands.sum() <= policy.frequency_masks * (policy.frequency_width - 1)
+
+
+@given(st.integers(0, 150), st.integers(40, 200), st.integers(0, 150), seeds)
+def test_trimming_keeps_all_speech_and_little_silence(before, spoken, after, rng):
+    features = rng.normal(size=(before + spoken + after, 80))
+    features[before : before + spoken] += 6
+    features[:2] += 4  # A click.
+    kept = loud_span(features)
+    if before + after > 0.3 * spoken:
+        assert before - 30 < kept.start and kept.stop < before + spoken + 30
+    assert kept.start <= before and kept.stop >= before + spoken
+
+
+def test_labels_follow_the_trimmed_audio(tmp_path):
+    text, silence = "The old king sees a house.", np.random.default_rng(0).normal(0, 1e-4, 16000)
+    toy.write_set(
+        tmp_path / "data/train",
+        [(text, "x")],
+        [np.concatenate([silence, toy.speak(text), silence])],
+    )
+
+    def align(requests, lexicon):
+        for words in toy.align_tones(requests, lexicon):
+            yield [Word(w, [Phone(p, a + 1, b + 1) for p, a, b in phones]) for w, phones in words]
+
+    root, model = (
+        toy.prepare(tmp_path, aligner=align),
+        toy.STPT | {"speech_encoder": toy.SPEECH_ENCODER | {"frontend": toy.FBANK | {"layers": 1}}},
+    )
+    whole, trimmed = (
+        Experiment(
+            toy.spec(
+                root,
+                tmp_path / "exp",
+                model,
+                {"s2p": {"seconds": 1, "time_mask": 0, "trim_silence": chance}},
+                valid=[],
+            )
+        )
+        .feeds["s2p"]
+        .example(0, 0, 0)
+        for chance in (0, 1)
+    )
+    first = round(trimmed.kept[0] * whole.frames)
+    assert trimmed.frames < 0.5 * whole.frames and set(trimmed.labels) == set(whole.labels)
+    assert np.mean(trimmed.labels == whole.labels[first : first + trimmed.frames]) > 0.7

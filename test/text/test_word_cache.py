@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stpt.core.unicode import tidy
-from stpt.objectives.batch import Batch
 from stpt.storage.store import Store
-from stpt.text.corpus import TextCorpus
+from stpt.text.corpus import Sentences, TextCorpus
 from stpt.text.language import spoken_language
 from stpt.text.lexicon import word_symbols
 from stpt.text.prepare import load_vocabulary
@@ -30,7 +29,7 @@ def test_words_encode_as_their_sentences_do(prepared, in_subwords, tmp_path_fact
         corpus = TextCorpus(root / "data/train", "en", ["de"])
         writer = TokenWriter(folder, corpus, vocabulary, {}, stack)
         writer.language = language  # Reading CMUdict for each example would take seconds.
-        list(writer.write(Batch(range(len(texts)), {"en": texts, "de": texts})))
+        list(writer.write(Sentences(range(len(texts)), {"en": texts, "de": texts})))
     for row, text in enumerate(texts):
         words = language.words(text)
         expected = vocabulary.target.encode(" ".join(words))

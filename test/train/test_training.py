@@ -199,7 +199,7 @@ def test_collapse_and_a_deaf_decoder_are_reported(prepared, tmp_path, monkeypatc
 
     before_update(monkeypatch, 4, deafen)
     launch.train(toy.spec(prepared, tmp_path, overrides="optim.lr=1e-9"))
-    collapse, deafness = read_history(tmp_path)[-1]["warnings"]
+    deafness, collapse = read_history(tmp_path)[-1]["warnings"]
     assert "collapsed" in collapse and "ignores the audio" in deafness and deafness in caplog.text
 
 
