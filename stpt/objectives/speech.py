@@ -104,7 +104,7 @@ class SpeechObjective(Objective):
         return span_mask(frames, self.time_mask, self.time_mask_span, rng, _MIN_TIME_SPANS)
 
     def _load(self, item: Item, features: Features) -> tuple[np.ndarray, float]:
-        """Its features before normalisation, and the seconds of the recording that it stands for."""
+        """Its features before normalisation, and the seconds of recording that they cover."""
         index, rng = item.corpus.speech, item.rng
         assert index is not None
         length = index.lengths[item.row]

@@ -18,6 +18,8 @@ def check(planner: Planner, graph: Graph) -> None:
     options = planner.options
     if 3 in graph.stages:
         find_tokenizer(options.token_type)
+        if options.init_vocabulary and not planner.given:
+            raise UserError("--init_vocabulary needs --init_model")
     if 4 in graph.stages and graph.preparation.aligned:
         check_aligner(options.aligner, options.src_lang, bool(options.alignments))
         runs_here = options.cmd_backend == "local" and not options.dry_run

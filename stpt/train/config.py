@@ -53,10 +53,12 @@ class ParameterGroup(Section):
 
 
 class OptimConfig(Section):
-    """AdamW."""
+    """AdamW, and Muon if it is given a rate."""
 
     lr: PositiveFloat = 1e-3
     """The peak learning rate."""
+    muon_lr: PositiveFloat | None = None
+    """Trains the matrices of layers and front ends by Muon, with this peak rate."""
     warmup: NonNegativeInt = 10_000
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     final_lr: NonNegativeFloat = 1e-6

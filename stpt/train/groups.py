@@ -9,6 +9,7 @@ from torch import nn
 from stpt.core.errors import UserError, suggest
 from stpt.methods.folder import part_of
 from stpt.train.config import OptimConfig, ParameterGroup, TrainConfig
+from stpt.train.muon import hidden_matrices
 
 
 class Treatment(NamedTuple):
@@ -16,6 +17,7 @@ class Treatment(NamedTuple):
     weight_decay: float
     frozen: bool = False
     frozen_until: int = 0
+    by_muon: bool = False
 
 
 def treatments(
@@ -23,6 +25,9 @@ def treatments(
 ) -> dict[str, Treatment]:
     names = [name for name, _ in model.named_parameters()]
     found = dict.fromkeys(names, Treatment(config.lr, config.weight_decay))
+    if config.muon_lr:
+        by_muon = Treatment(config.muon_lr, config.weight_decay, by_muon=True)
+        found |= dict.fromkeys(found.keys() & hidden_matrices(model), by_muon)
     for group in groups:
         changes = group.model_dump(exclude={"match"}, exclude_none=True)
         for glob in [group.match] if isinstance(group.match, str) else group.match:

@@ -90,10 +90,22 @@ def _run_rank(experiment: Experiment, gpu: bool) -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stpt", "compiled")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = _USERS_COMPILE_CACHE or str(cache)
     # Takes seconds, so only when there is work; and it lists optional packages that it lacks.
-    with contextlib.redirect_stderr(io.StringIO()):
+    with contextlib.redirect_stderr(io.StringIO()), _hidden("transformers"):
         from stpt.train.task import SpeechTextTask
 
     SpeechTextTask.train(experiment, gpu)
+
+
+@contextlib.contextmanager
+def _hidden(package: str) -> Iterator[None]:
+    """ESPnet would spend three seconds importing this one, for adapters that are not used here."""
+    is_loaded = package in sys.modules
+    sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if not is_loaded:
+            del sys.modules[package]
 
 
 def _rank_main(job: TrainingJob, gpu: bool, environment: dict[str, str]) -> None:

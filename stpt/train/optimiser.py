@@ -1,4 +1,4 @@
-"""AdamW over one flat buffer: clipping, reducing and stepping are one operation each."""
+"""The optimiser. It works on flat buffers, so clipping and reducing are one operation each."""
 
 import math
 from collections import defaultdict
@@ -10,13 +10,15 @@ from torch import Tensor, nn
 
 from stpt.train.config import OptimConfig, ParameterGroup
 from stpt.train.groups import Treatment, treatments
+from stpt.train.muon import Matrix, muon_step
 
 _ALIGNMENT = 64  # Elements. Kernels want every parameter to start on an aligned address.
 
 
 class FlatAdamW(torch.optim.AdamW):
     """Makes the model's trainable parameters and their gradients views of two buffers, in the
-    model's order. AdamW sees each stretch of equally treated parameters as one tensor."""
+    model's order. AdamW sees each stretch of equally treated parameters as one tensor. Muon's
+    matrices are kept from it, and have their momentum in the place of its first moment."""
 
     def __init__(
         self, model: nn.Module, config: OptimConfig, groups: Sequence[ParameterGroup] = ()
@@ -29,6 +31,7 @@ class FlatAdamW(torch.optim.AdamW):
             trained[0][0].new_zeros(sum(sizes)) for _ in range(4)
         )
         self.moments = dict(zip(("exp_avg", "exp_avg_sq"), moments, strict=True))
+        self._matrices: dict[tuple[Treatment, torch.Size], list[Matrix]] = defaultdict(list)
         stretches: dict[Treatment, list[slice]] = defaultdict(list)
         for (parameter, treatment), (start, stop) in zip(
             trained, pairwise(accumulate([0, *sizes])), strict=True
@@ -36,6 +39,11 @@ class FlatAdamW(torch.optim.AdamW):
             own = slice(start, start + parameter.numel())
             parameter.data = self.weights[own].view_as(parameter).copy_(parameter.data)
             parameter.grad = self.gradient[own].view_as(parameter)
+            if treatment.by_muon:
+                buffers = self.weights, self.gradient, self.moments["exp_avg"]
+                matrix = Matrix(*(each[own].view(len(parameter), -1) for each in buffers))
+                self._matrices[treatment, matrix.weight.shape].append(matrix)
+                continue
             if stretches[treatment] and stretches[treatment][-1].stop == start:
                 start = stretches[treatment].pop().start
             stretches[treatment].append(slice(start, stop))
@@ -45,7 +53,9 @@ class FlatAdamW(torch.optim.AdamW):
             {"params": list(islice(tensors, len(own))), "peak": treatment.lr, **treatment._asdict()}
             for treatment, own in stretches.items()
         ]
-        super().__init__(settings, config.lr, config.betas, fused=True)
+        super().__init__(
+            settings or [{"params": [], "peak": 0}], config.lr, config.betas, fused=True
+        )
         for tensor, own in self._stretches.items():
             state = {name: moment[own] for name, moment in self.moments.items()}
             self.state[tensor] = {"step": self.gradient.new_zeros(()), **state}
@@ -55,6 +65,7 @@ class FlatAdamW(torch.optim.AdamW):
 
     def begin_update(self, update: int) -> None:
         """Freezes or thaws parameters before the forward pass. `update` counts from 1."""
+        self._update = update
         for parameter, frozen_until in self._thawing:
             parameter.requires_grad_(update > frozen_until)
         for group in self.param_groups:
@@ -72,12 +83,17 @@ class FlatAdamW(torch.optim.AdamW):
         for group in self.param_groups:
             group["lr"] = lr * (group["peak"] / self.config.lr)
         self.step()
+        scale = torch.ones_like(norm) if self.grad_scale is None else 1 / self.grad_scale
+        for (own, _), matrices in self._matrices.items():
+            if self._update > own.frozen_until:
+                rate = lr * (own.lr / self.config.lr)
+                muon_step(matrices, rate, own.weight_decay, scale, norm.isfinite())
         self.gradient.zero_()
         return norm
 
     def tensors(self) -> dict[str, Tensor]:
         steps = [self.state[tensor]["step"] for tensor in self._stretches]
-        return self.moments | {"step": torch.stack(steps)}
+        return self.moments | {"step": torch.stack(steps) if steps else torch.zeros(1)}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         for name, moment in self.moments.items():

@@ -1,6 +1,7 @@
 """Parameter groups."""
 
 import json
+import math
 
 import pytest
 import torch
@@ -42,7 +43,8 @@ def test_groups_equal_torchs_own():
         torch.testing.assert_close(models[0].state_dict(), models[1].state_dict())
 
 
-def test_frozen_means_unchanged_and_a_run_with_groups_resumes_exactly(prepared, tmp_path):
+@pytest.mark.parametrize("muon_lr", [None, 0.01])
+def test_frozen_means_unchanged_and_a_run_with_groups_resumes_exactly(prepared, tmp_path, muon_lr):
     def train(name, updates):
         job = toy.spec(
             prepared,
@@ -54,7 +56,7 @@ def test_frozen_means_unchanged_and_a_run_with_groups_resumes_exactly(prepared, 
             ParameterGroup(match="decoder.stack", frozen=True),
             ParameterGroup(match="*.bias", lr=0.1),
         )
-        optim = job.config.optim.model_copy(update={"groups": groups})
+        optim = job.config.optim.model_copy(update={"groups": groups, "muon_lr": muon_lr})
         launch.train(
             job.model_copy(update={"config": job.config.model_copy(update={"optim": optim})})
         )
@@ -90,3 +92,33 @@ def test_a_group_that_cannot_act_is_refused(prepared, tmp_path, group, message):
                 overrides=f"optim.groups={json.dumps([group], separators=(',', ':'))}",
             )
         )
+
+
+def test_muon_equals_torchs_and_skips_a_bad_gradient():
+    def build():
+        return torch.nn.Sequential(
+            torch.nn.Linear(12, 30), torch.nn.Tanh(), torch.nn.Linear(30, 12)
+        )
+
+    ours, theirs = build(), build()
+    theirs.load_state_dict(ours.state_dict())
+    start = [parameter.detach().clone() for parameter in ours.parameters()]
+    flat = FlatAdamW(ours, OptimConfig(lr=0.01, muon_lr=0.02, weight_decay=0.5, clip=1))
+    weights, biases = ([p for p in theirs.parameters() if p.dim() == n] for n in (2, 1))
+    optimisers = [
+        torch.optim.Muon(weights, 0.02, 0.5, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(biases, 0.01, weight_decay=0.5),
+    ]
+    for _ in range(3):
+        flat.gradient.fill_(math.nan)
+        flat.apply(0.01)
+        x = torch.randn(40, 12)
+        for model in (ours, theirs):
+            model(x).square().sum().backward()
+        flat.apply(0.01)
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1)
+        for optimiser in optimisers:
+            optimiser.step()
+        theirs.zero_grad()
+    for found, expected, first in zip(ours.parameters(), theirs.parameters(), start, strict=True):
+        assert (found - expected).norm() < 0.05 * (expected - first).norm()  # Theirs is in bf16.

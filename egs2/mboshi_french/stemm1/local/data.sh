@@ -1,0 +1,1 @@
+../../s2t1/local/data.sh
