@@ -14,16 +14,44 @@ from stpt.nn.packed import Layout
 def convolve(
     x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0, groups: int = 1
 ) -> Tensor:
-    if x.device.type == "cpu" and groups == 1 and not torch.compiler.is_compiling():
+    is_eager_cpu = x.device.type == "cpu" and not torch.compiler.is_compiling()
+    if is_eager_cpu and groups == 1:
         if torch.is_autocast_enabled("cpu"):  # It passes over in-place products.
             x, weight = x.bfloat16(), weight.bfloat16()
         x = F.pad(x, (0, 0, padding, padding)) if padding else x.contiguous()
         output = _ByProducts.apply(x, weight.permute(2, 1, 0).flatten(0, 1), stride)
         return output if bias is None else output + bias.to(output.dtype)
-    # As a channels-last image, it needs no transpose.
+    if is_eager_cpu and groups == x.shape[1] == len(weight) and stride == 1:
+        output = _Depthwise.apply(F.pad(x.float(), (0, 0, padding, padding)), weight)
+        return output if bias is None else output + bias
+    return _as_image(x, weight, bias, stride, padding, groups)
+
+
+def _as_image(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int
+) -> Tensor:
+    """As a channels-last image, it needs no transpose."""
     image = x[None, None].permute(0, 3, 1, 2)
     output = F.conv2d(image, weight[:, :, None], bias, (1, stride), (0, padding), groups=groups)
     return output.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+class _Depthwise(torch.autograd.Function):
+    """oneDNN's forward kernel is fast, and its backward one seven times as slow."""
+
+    @staticmethod
+    @torch.autocast("cpu", enabled=False)
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _as_image(x, weight, None, 1, 0, len(weight))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        (x, weight), gradient = ctx.saved_tensors, gradient.contiguous()
+        channels, _, kernel = weight.shape
+        of_x = _as_image(gradient, weight.flip(2), None, 1, kernel - 1, channels)
+        taps = [(x[tap : tap + len(gradient)] * gradient).sum(0) for tap in range(kernel)]
+        return of_x, torch.stack(taps, dim=1)[:, None]
 
 
 class _ByProducts(torch.autograd.Function):

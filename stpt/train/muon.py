@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from stpt.components.model import Model
 from stpt.methods.folder import part_of
+from stpt.train.ranks import Ranks
 
 _MOMENTUM = 0.95
 _ITERATIONS = 4
@@ -41,13 +42,21 @@ def hidden_matrices(model: nn.Module) -> set[str]:
 
 
 def muon_step(
-    matrices: Sequence[Matrix], lr: float, weight_decay: float, scale: Tensor, is_finite: Tensor
+    matrices: Sequence[Matrix],
+    lr: float,
+    weight_decay: float,
+    scale: Tensor,
+    is_finite: Tensor,
+    ranks: Ranks,
 ) -> None:
     """`matrices` have one shape. Their gradients are multiplied by `scale`."""
     momenta = torch.stack([each.momentum for each in matrices])
     gradients = torch.where(is_finite, torch.stack([e.gradient for e in matrices]) * scale, momenta)
     momenta.lerp_(gradients, 1 - _MOMENTUM)
-    directions = orthogonalise(gradients.lerp_(momenta, _MOMENTUM))  # Nesterov's look-ahead.
+    gradients.lerp_(momenta, _MOMENTUM)  # Nesterov's look-ahead.
+    directions, own = torch.zeros_like(gradients), slice(ranks.share.rank, None, ranks.share.world)
+    directions[own] = orthogonalise(gradients[own])  # The processes share this, the costly part.
+    ranks.sum_in_place(directions)
     rate = lr * is_finite
     steps = directions.mul_(rate * _ADAMW_RMS * max(directions.shape[1:]) ** 0.5)
     weights = [each.weight for each in matrices]

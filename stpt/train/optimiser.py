@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from stpt.train.config import OptimConfig, ParameterGroup
 from stpt.train.groups import Treatment, treatments
 from stpt.train.muon import Matrix, muon_step
+from stpt.train.ranks import Ranks
 
 _ALIGNMENT = 64  # Elements. Kernels want every parameter to start on an aligned address.
 
@@ -73,7 +74,7 @@ class FlatAdamW(torch.optim.AdamW):
                 is_frozen = update <= group["frozen_until"]
                 tensor.grad = None if is_frozen else self.gradient[self._stretches[tensor]]
 
-    def apply(self, lr: float) -> Tensor:
+    def apply(self, lr: float, ranks: Ranks | None = None) -> Tensor:
         """Steps, unless the gradient is not finite, and clears it. Returns its norm. `lr` is that
         of the parameters that have none of their own."""
         norm, clip = torch.dot(self.gradient, self.gradient).sqrt(), self.config.clip
@@ -87,7 +88,9 @@ class FlatAdamW(torch.optim.AdamW):
         for (own, _), matrices in self._matrices.items():
             if self._update > own.frozen_until:
                 rate = lr * (own.lr / self.config.lr)
-                muon_step(matrices, rate, own.weight_decay, scale, norm.isfinite())
+                muon_step(
+                    matrices, rate, own.weight_decay, scale, norm.isfinite(), ranks or Ranks()
+                )
         self.gradient.zero_()
         return norm
 

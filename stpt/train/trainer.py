@@ -164,7 +164,7 @@ def take_update(
     accumulate_gradient(model, batches, config, state.runtime, state.ranks, meter)
     state.ranks.sum_in_place(optimiser.gradient)
     lr = learning_rate(config.optim, progress.update, state.experiment.total_updates)
-    stats = gradient_stats(optimiser.apply(lr))
+    stats = gradient_stats(optimiser.apply(lr, state.ranks))
     meter.add(stats, 1)
     state.skipped_in_a_row.add_(1).mul_(stats["skipped"])
     return lr

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from stpt.components.filterbanks import FbankConfig, FbankFrontend
 from stpt.components.waveform import WaveformConfig, WaveformExtractor
 from stpt.nn import attention
+from stpt.nn.convolution import convolve
 from stpt.nn.dropout import dropout
 from stpt.nn.packed import Layout
 from stpt.nn.transfer import TensorBuffer
@@ -159,3 +160,16 @@ def test_the_subsampler_equals_convolutions_on_each_utterance(lengths, layers):
 
     signals = [torch.randn(frames, 80).numpy() for frames in lengths]
     check_frontend(module, config.features(), signals, plain)
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(0, 4))
+def test_a_depthwise_convolution_equals_torchs(frames, kernel, padding):
+    shapes = (frames + kernel, 6), (6, 1, kernel), (6,)
+    x, weight, bias = inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    ours = convolve(x, weight, bias, 1, padding, groups=6)
+    plain = F.conv1d(x.T, weight, bias, padding=padding, groups=6).T
+    direction = torch.randn_like(plain)
+    found, expected = (
+        [each, *torch.autograd.grad(each, inputs, direction)] for each in (ours, plain)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

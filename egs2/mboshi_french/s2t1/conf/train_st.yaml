@@ -17,14 +17,13 @@ model:
     layer_type: {type: conformer, macaron: false}
 subtasks:
   s2t:
-    seconds: 60
+    seconds: 100
     speeds: [0.9, 1.0, 1.1]
-    trim_silence: 0.9
+    trim_silence: 0.95
     specaugment: {frequency_masks: 2, frequency_width: 10, time_masks: 1, time_width: 10, time_share: 0.1}
     label_smoothing: 0.1
-    ctc: 0.3
-    transcript_ctc: {weight: 1, layer: 4}
-optim: {lr: 3e-3, warmup: 400, betas: [0.9, 0.98], weight_decay: 0.1, clip: 5, schedule: linear}
-max_updates: 11000
-valid_every: 500
-average: {count: 3}
+    transcript_ctc: {weight: 1.5}
+optim: {lr: 3e-3, muon_lr: 6e-3, warmup: 100, betas: [0.9, 0.98], weight_decay: 0.05, clip: 5, schedule: linear}
+max_updates: 5250
+valid_every: 250
+average: {count: 2}
