@@ -21,6 +21,7 @@ RUNS = {
     "mixup": (toy.STEMM, {"mixup": {"seconds": 5, "ratio": 0.5}}),
     "contrastive": (toy.STPT, {"ssl": {"seconds": 5, "min_seconds": 0, "loss": "contrastive"}}),
     "s2t": (toy.S2T, {"s2t": {"seconds": 6, "specaugment": "ld", "label_smoothing": 0.1}}),
+    "conformer": (toy.S2T | {"encoder": {"layer_type": "conformer"}}, {"s2t": {"seconds": 6}}),
     "phoneme mixing": (toy.STPT, {"mixup": {"seconds": 5, "ratio": 0.5}}),
 }
 each_run = pytest.mark.parametrize("run", RUNS)

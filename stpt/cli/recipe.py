@@ -1,5 +1,7 @@
 """`stpt recipe`, `stpt plan` and `stpt doctor`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from stpt.cli.arguments import Args, Commands, command, group
@@ -24,10 +26,10 @@ def plan(args: Args) -> None:
     from stpt.pipeline.planner import Planner
     from stpt.pipeline.shell import assignments
 
-    planner = Planner(
-        Options.check(dict(each.partition("=")[::2] for each in args.options), "run.sh")
-    )
-    check(planner, graph := planner.graph())
+    values = dict(each.partition("=")[::2] for each in args.options)
+    with redirect_stdout(sys.stderr):  # The shell runs our output, and a plugin may print.
+        planner = Planner(Options.check(values, "run.sh"))
+        check(planner, graph := planner.graph())
     print(graph.model_dump_json(indent=1) if args.json else "\n".join(assignments(graph)))
 
 

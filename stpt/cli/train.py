@@ -1,5 +1,6 @@
 """Stages 5 to 11."""
 
+import pkgutil
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -91,10 +92,8 @@ def check_config(args: Args) -> None:
     """Check a configuration, and print it with every default filled in."""
     import yaml
 
-    from stpt.decode.config import DecodeConfig
-    from stpt.train.config import TrainConfig
-
-    config = (TrainConfig if args.kind == "train" else DecodeConfig).load(args.config, args.set)
+    kinds = {"train": "stpt.train.config:TrainConfig", "decode": "stpt.decode.config:DecodeConfig"}
+    config = pkgutil.resolve_name(kinds[args.kind]).load(args.config, args.set)
     print(yaml.safe_dump(config.to_dict(), sort_keys=False), end="")
 
 

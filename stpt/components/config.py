@@ -11,12 +11,12 @@ from stpt.components.decoder import DecoderConfig
 from stpt.components.encoder import EncoderConfig
 from stpt.components.layer import LayerConfig
 from stpt.components.transformer_decoder import TransformerDecoderConfig
-from stpt.core.parts import OpenSection, Part
+from stpt.core.choices import Extension, OpenSection
 from stpt.core.registry import Registry
 from stpt.text.vocabulary import Vocabulary
 
 
-class HeadConfig(Part):
+class HeadConfig(Extension):
     """An output layer that only an objective needs. Training gives the model those that its
     objectives ask for, each as a part of its own."""
 
@@ -25,6 +25,9 @@ class HeadConfig(Part):
         ctc_head="stpt.objectives.target_ctc:CtcHeadConfig",
         transcript_head="stpt.objectives.transcript_ctc:TranscriptHeadConfig",
     )
+
+    def check_model(self, model: "SpeechModelConfig") -> None:
+        """Raises ValueError if that model cannot have it."""
 
     @abstractmethod
     def build(self, model: "SpeechModelConfig", vocabulary: Vocabulary) -> nn.Module: ...

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 import torch
 from torch import Tensor, nn
 
-from stpt.core.parts import Part
+from stpt.core.choices import Extension
 from stpt.core.registry import Registry
 from stpt.nn.packed import Layout, Sequences, Tokens
 from stpt.nn.transfer import TensorBuffer
@@ -30,7 +30,7 @@ class Scorer(Protocol):
         """The other utterances have finished."""
 
 
-class DecoderConfig(Part):
+class DecoderConfig(Extension):
     registry = Registry(
         "decoders", transformer="stpt.components.transformer_decoder:TransformerDecoderConfig"
     )

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from stpt.components.filterbanks import FbankConfig
 from stpt.components.frontend import FrontendConfig
 from stpt.components.layer import ForwardPass, LayerConfig
-from stpt.core.parts import Part
+from stpt.core.choices import Extension
 from stpt.core.registry import Registry
 from stpt.nn.packed import Layout, Masks, Speech
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stpt.components.config import ModelConfig
 
 
-class EncoderConfig(Part):
+class EncoderConfig(Extension):
     registry = Registry(
         "encoders",
         wav2vec="stpt.components.wav2vec_encoder:Wav2vecConfig",
@@ -63,9 +63,15 @@ class Encoder(nn.Module):
             x = x.masked_fill(masks.channels[frames.sequence], 0)
         return x
 
-    def encode(self, embedded: Tensor, frames: Layout, trip: ForwardPass | None = None) -> Tensor:
-        return self(self.mask(embedded, frames, trip.masks) if trip else embedded, frames, trip)
+    def encode(
+        self, embedded: Tensor, frames: Layout, forward_pass: ForwardPass | None = None
+    ) -> Tensor:
+        return self(
+            self.mask(embedded, frames, forward_pass.masks) if forward_pass else embedded,
+            frames,
+            forward_pass,
+        )
 
     @abstractmethod
-    def forward(self, x: Tensor, frames: Layout, trip: ForwardPass | None) -> Tensor:
-        """[rows, width] to the same. Each layer's output is added to `trip.layers`."""
+    def forward(self, x: Tensor, frames: Layout, forward_pass: ForwardPass | None) -> Tensor:
+        """[rows, width] to the same. Each layer's output is added to `forward_pass.layers`."""

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import re
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -30,12 +31,14 @@ _CONVOLUTIONS = {
 }
 """The kernel and stride of each layer of each `input_layer`."""
 _NEED_ESPNETS_CTC = ("interctc_layer_idx", "interctc_use_conditioning", "ctc_trim")
+_MAY_DIFFER = re.compile("_rate$|checkpoint|flash|max_pos_emb_len|output_size")
+"""Keys that leave a trained encoder's output as it is, or that show in its weights' shapes."""
 
 
 class Conv2dConfig(FilterbankInput):
     """ESPnet's subsampling. It has no padding, so it runs on the packed signal as it is."""
 
-    shapeless = ("cmvn", "input_layer")
+    must_match = ("cmvn", "input_layer")
 
     input_layer: Literal["conv2d", "conv2d1", "conv2d2", "conv2d6", "conv2d8"] = "conv2d"
 
@@ -95,6 +98,10 @@ class EspnetEncoderConfig(EncoderConfig):
         ).parameters.values()
         return {parameter.name: parameter.default for parameter in parameters}
 
+    def settings_to_match(self) -> dict[str, Any]:
+        conf = self._defaults() | self.encoder_conf
+        return {"encoder_conf": {k: v for k, v in conf.items() if not _MAY_DIFFER.search(k)}}
+
     def shape(self, model: LayerConfig) -> LayerConfig:
         return LayerConfig(width=self.encoder_conf.get("output_size", model.width), heads=1)
 
@@ -129,11 +136,11 @@ class EspnetEncoder(Encoder):
         super().__init__(config, model)
         self.espnet: Any = config.build_layers(self.width)
 
-    def forward(self, x: Tensor, frames: Layout, trip: ForwardPass | None) -> Tensor:
-        call = partial(self._call, with_layers=trip is not None)
+    def forward(self, x: Tensor, frames: Layout, forward_pass: ForwardPass | None) -> Tensor:
+        call = partial(self._call, with_layers=forward_pass is not None)
         output, *layers = call_padded(call, x, frames, alone=not self.training)
-        if trip:
-            trip.layers += [(layer, frames) for layer in layers]
+        if forward_pass:
+            forward_pass.layers += [(layer, frames) for layer in layers]
         return output
 
     def _call(self, x: Tensor, lengths: Tensor, with_layers: bool) -> list[Tensor]:

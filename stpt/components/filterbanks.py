@@ -21,7 +21,7 @@ from stpt.storage.index import SpeechIndex
 class FilterbankInput(FrontendConfig):
     """Any front end that starts from 80 log-mel bins."""
 
-    shapeless: ClassVar[tuple[str, ...]] = ("cmvn",)
+    must_match: ClassVar[tuple[str, ...]] = ("cmvn",)
 
     cmvn: Literal["utterance", "global"] = "utterance"
 

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 from torch import nn
 
-from stpt.core.parts import Part
+from stpt.core.choices import Extension
 from stpt.core.registry import Registry
 from stpt.nn.packed import Layout, LayoutShape, Speech
 from stpt.storage.index import SpeechIndex
@@ -88,7 +88,7 @@ class Frontend(nn.Module):
     width: int
 
 
-class FrontendConfig(Part):
+class FrontendConfig(Extension):
     registry = Registry(
         "frontends",
         waveform="stpt.components.waveform:WaveformConfig",

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
-from stpt.core.parts import Part
+from stpt.core.choices import Extension
 from stpt.core.registry import Registry
 from stpt.core.settings import Rate, Section
 from stpt.nn.compilable import Compilable
@@ -20,7 +20,7 @@ from stpt.nn.packed import Layout, Masks, Sequences
 class LayerConfig(Section):
     """What the layers of one stack have in common."""
 
-    shapeless = ("heads", "activation", "pre_norm")
+    must_match = ("heads", "activation", "pre_norm")
 
     width: PositiveInt = 768
     heads: PositiveInt = 8
@@ -43,7 +43,7 @@ class LayerConfig(Section):
         return self
 
 
-class LayerType(Part):
+class LayerType(Extension):
     registry = Registry(
         "layers",
         transformer="stpt.components.transformer:Transformer",
@@ -60,7 +60,7 @@ class LayerType(Part):
 
 @dataclass
 class ForwardPass:
-    """One trip of a training batch through a model's encoders."""
+    """One forward_pass of a training batch through a model's encoders."""
 
     masks: Masks = field(default_factory=Masks)
     rng: np.random.Generator | None = None
@@ -86,18 +86,18 @@ class Stack(nn.Module):
         self,
         x: Tensor,
         layout: Layout,
-        trip: ForwardPass | None = None,
+        forward_pass: ForwardPass | None = None,
         residual_dropout: bool = True,
         **inputs: Any,
     ) -> Tensor:
         """Every layer also gets `inputs`."""
         x = self.first_norm(x.float(), residual_dropout)  # The sum stays float32 under autocast.
-        rng = trip.rng if trip and self.training and self.layerdrop else None
+        rng = forward_pass.rng if forward_pass and self.training and self.layerdrop else None
         for layer in self.layers:
             if not (rng and rng.random() < self.layerdrop):
                 x = layer(x, layout, residual_dropout, **inputs)
-            if trip:
-                trip.layers.append((x, layout))
+            if forward_pass:
+                forward_pass.layers.append((x, layout))
         return self.final_norm(x)
 
     def first_norm(self, x: Tensor, residual_dropout: bool = True) -> Tensor:

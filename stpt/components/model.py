@@ -70,7 +70,7 @@ class SpeechModel(Model):
         return frontend.features(self.cmvn.cpu().numpy() if frontend.has_global_cmvn else None)
 
     @abstractmethod
-    def encode(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
+    def encode(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
         """What the decoder attends to."""
 
     def encoded_counts(self, frame_counts: list[int], layer: int | None = None) -> list[int]:
@@ -83,20 +83,24 @@ class SpeechTextModel(SpeechModel):
     """Has one encoder for both speech and text."""
 
     @abstractmethod
-    def embed_speech(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences: ...
+    def embed_speech(
+        self, speech: Speech, forward_pass: ForwardPass | None = None
+    ) -> Sequences: ...
 
     @abstractmethod
     def embed_text(self, source: Tokens) -> Sequences: ...
 
     @abstractmethod
-    def encode_embedded(self, embedded: Sequences, trip: ForwardPass | None = None) -> Sequences:
+    def encode_embedded(
+        self, embedded: Sequences, forward_pass: ForwardPass | None = None
+    ) -> Sequences:
         """Takes embedded speech, embedded text, or any mixture of the two."""
 
-    def encode(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
-        return self.encode_embedded(self.embed_speech(speech, trip), trip)
+    def encode(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
+        return self.encode_embedded(self.embed_speech(speech, forward_pass), forward_pass)
 
-    def encode_text(self, source: Tokens, trip: ForwardPass | None = None) -> Sequences:
-        return self.encode_embedded(self.embed_text(source), trip)
+    def encode_text(self, source: Tokens, forward_pass: ForwardPass | None = None) -> Sequences:
+        return self.encode_embedded(self.embed_text(source), forward_pass)
 
 
 class PhonemeModel(SpeechTextModel):
@@ -110,7 +114,7 @@ class PhonemeModel(SpeechTextModel):
 
     @abstractmethod
     def phoneme_states(
-        self, embedded: Tensor, frames: Layout, trip: ForwardPass | None = None
+        self, embedded: Tensor, frames: Layout, forward_pass: ForwardPass | None = None
     ) -> Tensor:
         """From `speech_encoder.embed`, to the input of `phoneme_logits`."""
 

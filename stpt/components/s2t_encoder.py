@@ -28,6 +28,6 @@ class S2tEncoder(Encoder):
         self.input = InputLayer(model, learned=False)
         self.stack = Stack(model, (config.layer_type.build(model) for _ in range(config.layers)))
 
-    def forward(self, x: Tensor, frames: Layout, trip: ForwardPass | None) -> Tensor:
-        residual_dropout = not trip or trip.residual_dropout
-        return self.stack(self.input(x, frames.position), frames, trip, residual_dropout)
+    def forward(self, x: Tensor, frames: Layout, forward_pass: ForwardPass | None) -> Tensor:
+        residual_dropout = not forward_pass or forward_pass.residual_dropout
+        return self.stack(self.input(x, frames.position), frames, forward_pass, residual_dropout)

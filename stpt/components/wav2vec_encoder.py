@@ -22,7 +22,7 @@ from stpt.nn.positions import sinusoids
 
 
 class Wav2vecConfig(EncoderConfig):
-    shapeless = ("scale_features", "sinusoids")
+    must_match = ("scale_features", "sinusoids")
 
     frontend: FrontendConfig = WaveformConfig()
     frontend_grad_scale: NonNegativeFloat = 1.0
@@ -114,7 +114,9 @@ class Wav2vecEncoder(Encoder):
     def mask(self, x: Tensor, frames: Layout, masks: Masks) -> Tensor:
         return x  # `positions` applies them, in the same compiled graph as its convolution.
 
-    def forward(self, x: Tensor, frames: Layout, trip: ForwardPass | None) -> Tensor:
-        masks = trip.masks if trip else Masks()
+    def forward(self, x: Tensor, frames: Layout, forward_pass: ForwardPass | None) -> Tensor:
+        masks = forward_pass.masks if forward_pass else Masks()
         x = self.positions(x, frames, masks.time, masks.channels)
-        return self.stack(x, frames, trip, not trip or trip.residual_dropout)
+        return self.stack(
+            x, frames, forward_pass, not forward_pass or forward_pass.residual_dropout
+        )

@@ -27,7 +27,7 @@ _VARIANCE_FLOOR = 1e-7
 class WaveformConfig(FrontendConfig):
     """The convolutional extractor of wav2vec 2.0."""
 
-    shapeless = ("convolutions", "standardise")
+    must_match = ("convolutions", "standardise")
 
     convolutions: tuple[Convolution, ...] = Field(
         ((512, 10, 5), *[(512, 3, 2)] * 4, *[(512, 2, 2)] * 2), min_length=1

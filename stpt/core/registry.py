@@ -13,7 +13,7 @@ PLUGINS_VARIABLE = "STPT_PLUGINS"
 
 
 class Registry:
-    """The parts of one kind. A name is a built-in one, that of an entry point in the group
+    """The classes of one kind. A name is a built-in one, that of an entry point in the group
     `stpt.KIND`, or `module:Class`. Nothing is imported until it is named."""
 
     def __init__(self, kind: str, /, **built_in: str) -> None:
@@ -25,8 +25,8 @@ class Registry:
     def names(self) -> list[str]:
         return list({**self.built_in, **self._installed()})
 
-    def name_of(self, part: type) -> str:
-        place = f"{part.__module__}:{part.__qualname__}"
+    def name_of(self, found: type) -> str:
+        place = f"{found.__module__}:{found.__qualname__}"
         return next((name for name, own in self.built_in.items() if own == place), place)
 
     def find(self, name: str, base: type, stored: bool = False) -> Any:

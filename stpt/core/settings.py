@@ -1,5 +1,6 @@
 """Reads settings from YAML, with `base:` files and command-line overrides."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,12 +15,13 @@ from stpt.core.files import read_lines
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+_TYPE_NAME = re.compile(r"[\w.:]+")
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
-    shapeless: ClassVar[tuple[str, ...]] = ()
+    must_match: ClassVar[tuple[str, ...]] = ()
     """The settings that change what weights mean without changing their shapes. A run cannot
     start from a model that differs in one."""
 
@@ -45,6 +47,9 @@ class Section(BaseModel):
     def complete(self, values: Any) -> Any:
         """What `values` mean in a field whose default is this section."""
         return values
+
+    def settings_to_match(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.must_match}
 
     @classmethod
     def _fields(cls) -> dict[str, FieldInfo]:
@@ -88,7 +93,7 @@ class Section(BaseModel):
             raise UserError(": ".join(filter(None, [origin, key, message]))) from None
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON holds it. `model_dump` alone would keep only the base class's keys of a part."""
+        """As JSON holds it. `model_dump` alone would drop the keys that a subclass adds."""
         return self.model_dump(mode="json", by_alias=True, serialize_as_any=True)
 
 
@@ -108,9 +113,25 @@ def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
-        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if nested else value
+        before = base.get(key)
+        if isinstance(value, dict):
+            before = _in_full(before)
+        elif isinstance(before, dict) and not isinstance(value, str):
+            value = _in_full(value)
+        if isinstance(before, dict) and value is None and "type" in before:
+            del merged[key]  # The key may be the user's own, and would mean nothing by itself.
+        elif isinstance(before, dict) and isinstance(value, dict):
+            merged[key] = merge(before, value)
+        else:
+            merged[key] = value
     return merged
+
+
+def _in_full(value: Any) -> Any:
+    """The mapping that `ctc: 0.3` or `layer_type: conformer` is short for."""
+    if type(value) in (int, float) and value:
+        return {"weight": value}
+    return {"type": value} if isinstance(value, str) and _TYPE_NAME.fullmatch(value) else value
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):

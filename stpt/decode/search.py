@@ -166,8 +166,8 @@ class Search:
         head = cast(TranscriptHead, self.model.get_submodule(TRANSCRIPT_HEAD))
 
         def log_probabilities(speech: Speech) -> Sequences:
-            self.model.encode(speech, trip := ForwardPass())
-            return head(trip.layers)
+            self.model.encode(speech, forward_pass := ForwardPass())
+            return head(forward_pass.layers)
 
         paths = best_paths(*self._encode(signals, seconds, log_probabilities), head.tokenizer.blank)
         return [

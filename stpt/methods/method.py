@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from stpt.components.config import ModelConfig
 from stpt.components.model import Model
-from stpt.core.parts import Choice
+from stpt.core.choices import Choice
 from stpt.core.registry import Registry
 from stpt.text.vocabulary import SourceUnits, Vocabulary
 

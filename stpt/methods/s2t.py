@@ -8,7 +8,7 @@ from stpt.components.encoder import EncoderConfig
 from stpt.components.layer import ForwardPass
 from stpt.components.model import SpeechModel
 from stpt.components.s2t_encoder import S2tEncoderConfig
-from stpt.core.settings import merge
+from stpt.core.settings import flatten, merge
 from stpt.methods.method import Method, Stage
 from stpt.nn.packed import Sequences, Speech
 from stpt.text.vocabulary import Vocabulary
@@ -24,8 +24,10 @@ class S2tModel(SpeechModel):
         self.encoder = config.encoder.build(config)
         self.decoder = config.decoder.build(config, vocabulary.target, attends=True)
 
-    def encode(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
-        return self.encoder.encode(self.encoder.embed(speech), speech.frames, trip), speech.frames
+    def encode(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
+        return self.encoder.encode(
+            self.encoder.embed(speech), speech.frames, forward_pass
+        ), speech.frames
 
 
 class S2tConfig(Method, SpeechModelConfig):
@@ -54,7 +56,8 @@ class S2tConfig(Method, SpeechModelConfig):
         encoder = cls.model_fields["encoder"].default.complete(values.get("encoder", {}))
         if not isinstance(encoder, dict):
             return values
-        if "layers" in short.keys() & encoder.keys():
-            raise ValueError("encoder_layers and encoder.layers are one setting; keep one")
-        deep = {"layers": 16} if size.endswith("p") else {}
+        for key in dict(flatten(short)).keys() & dict(flatten(encoder)).keys():
+            shorthand = "encoder_layers" if key == "layers" else key
+            raise ValueError(f"{shorthand} and encoder.{key} are one setting; keep one")
+        deep = {"layers": 16} if size.endswith("p") and "encoder_conf" not in encoder else {}
         return values | {"encoder": merge(deep | encoder, short)}

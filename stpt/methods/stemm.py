@@ -27,8 +27,10 @@ class TranslationEncoder(nn.Module):
         self.input = InputLayer(config, learned=False)
         self.stack = transformer_stack(config, config.encoder_layers)
 
-    def forward(self, vectors: Tensor, layout: Layout, trip: ForwardPass | None) -> Sequences:
-        return self.stack(self.input(vectors, layout.position), layout, trip), layout
+    def forward(
+        self, vectors: Tensor, layout: Layout, forward_pass: ForwardPass | None
+    ) -> Sequences:
+        return self.stack(self.input(vectors, layout.position), layout, forward_pass), layout
 
 
 class Stemm(SpeechTextModel):
@@ -51,8 +53,10 @@ class Stemm(SpeechTextModel):
             return frame_counts
         return [-(-count // self.subsampler.stride) for count in frame_counts]
 
-    def embed_speech(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
-        x = self.speech_encoder.encode(self.speech_encoder.embed(speech), speech.frames, trip)
+    def embed_speech(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
+        x = self.speech_encoder.encode(
+            self.speech_encoder.embed(speech), speech.frames, forward_pass
+        )
         x, frames = self.subsampler.subsample(x, speech.frames)
         return dropout(x.float(), self.config.dropout, self.training), frames
 
@@ -60,8 +64,10 @@ class Stemm(SpeechTextModel):
         """One table serves source and target."""
         return self.decoder.look_up(source.ids), source.layout
 
-    def encode_embedded(self, embedded: Sequences, trip: ForwardPass | None = None) -> Sequences:
-        return self.translation_encoder(*embedded, trip)
+    def encode_embedded(
+        self, embedded: Sequences, forward_pass: ForwardPass | None = None
+    ) -> Sequences:
+        return self.translation_encoder(*embedded, forward_pass)
 
 
 class StemmConfig(Method, SpeechModelConfig):

@@ -49,26 +49,28 @@ class Stpt(PhonemeModel):
             role_of["shared_encoder"] = "decoder"
         return {part for part, role in role_of.items() if role not in roles}
 
-    def embed_speech(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
+    def embed_speech(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
         embedded = self.speech_encoder.embed(speech)
-        return self.speech_encoder.encode(embedded, speech.frames, trip), speech.frames
+        return self.speech_encoder.encode(embedded, speech.frames, forward_pass), speech.frames
 
     def embed_text(self, source: Tokens) -> Sequences:
         return self.phoneme_input(source.ids, source.layout.position), source.layout
 
-    def encode_embedded(self, embedded: Sequences, trip: ForwardPass | None = None) -> Sequences:
-        return self.shared_encoder(*embedded, trip), embedded[1]
+    def encode_embedded(
+        self, embedded: Sequences, forward_pass: ForwardPass | None = None
+    ) -> Sequences:
+        return self.shared_encoder(*embedded, forward_pass), embedded[1]
 
     @property
     def phoneme_table(self) -> Tensor:
         return self.phoneme_input.table.weight
 
     def phoneme_states(
-        self, embedded: Tensor, frames: Layout, trip: ForwardPass | None = None
+        self, embedded: Tensor, frames: Layout, forward_pass: ForwardPass | None = None
     ) -> Tensor:
-        x = self.speech_encoder.encode(embedded, frames, trip)
+        x = self.speech_encoder.encode(embedded, frames, forward_pass)
         if self.config.sharing == "fse":
-            x = self.shared_encoder(x, frames, trip)
+            x = self.shared_encoder(x, frames, forward_pass)
         return self.phoneme_head(x)
 
 

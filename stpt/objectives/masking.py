@@ -1,5 +1,7 @@
 """Masks over one utterance. They never depend on the other utterances of a batch."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
@@ -20,6 +22,14 @@ class SpecAugment(Section):
     time_width: NonNegativeInt
     time_share: Fraction = 1.0
     """No time mask is wider than this share of the utterance."""
+
+    @classmethod
+    def expand(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A policy named as `type` gives the numbers that are not set."""
+        if "type" not in values or str(values["type"]) not in POLICIES:
+            return values
+        own = {key: value for key, value in values.items() if key != "type"}
+        return POLICIES[values["type"]].to_dict() | own
 
 
 POLICIES = {

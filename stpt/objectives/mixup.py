@@ -73,9 +73,9 @@ class Mixup(S2t):
         return batch
 
     def loss(self, model: SpeechTextModel, batch: Batch) -> Loss:
-        target, logits, trip = batch.target, model.decoder.logits, batch.forward_pass()
-        speech = model.embed_speech(batch.speech, trip)
-        memory = model.encode_embedded(speech, trip)
+        target, logits, forward_pass = batch.target, model.decoder.logits, batch.forward_pass()
+        speech = model.embed_speech(batch.speech, forward_pass)
+        memory = model.encode_embedded(speech, forward_pass)
         hidden = model.decoder(target, memory)
         log_p, speech_loss, correct, ratio = model.compiled(speech_branch)(
             hidden, logits, target.gold, target.layout, self.label_smoothing
@@ -85,7 +85,7 @@ class Mixup(S2t):
         mixed = mix(speech, model.embed_text(batch.source), batch.spans, ratio)
         mixed_loss, divergence = model.compiled(mixed_branch)(
             log_p,
-            model.decoder(target, model.encode_embedded(mixed, ForwardPass(rng=trip.rng))),
+            model.decoder(target, model.encode_embedded(mixed, ForwardPass(rng=forward_pass.rng))),
             logits,
             target.gold,
             batch.has_source[target.layout.sequence],
@@ -101,7 +101,7 @@ class Mixup(S2t):
         stats = {key: total / target.count for key, total in sums.items()}
         stats["ratio"] = ratio[: len(batch.ids)].mean()
         loss = speech_loss + mixed_loss + self.divergence_weight * divergence
-        return Loss(loss, stats, hidden, memory, trip.layers)
+        return Loss(loss, stats, hidden, memory, forward_pass.layers)
 
 
 def collate_spans(spans: Sequence[np.ndarray], tokens: Layout) -> Spans:

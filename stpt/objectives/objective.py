@@ -11,7 +11,7 @@ from torch import Tensor
 
 from stpt.components.config import HeadConfig, ModelConfig
 from stpt.components.model import Model
-from stpt.core.parts import OpenSection, Part
+from stpt.core.choices import Extension, OpenSection
 from stpt.core.registry import Registry
 from stpt.nn.losses import summed_cross_entropy
 from stpt.nn.packed import Sequences
@@ -42,7 +42,7 @@ class Loss(NamedTuple):
     """Each encoder layer's output, for the speech."""
 
 
-class Auxiliary(Part):
+class Auxiliary(Extension):
     """A loss that shares the batches and the forward pass of the subtask that it is a key of."""
 
     registry = Registry(
@@ -82,7 +82,7 @@ class Auxiliary(Part):
         """Each call of `inner` runs the model, and gives the subtask's loss so far."""
 
 
-class Objective(Part, OpenSection):
+class Objective(Extension, OpenSection):
     """The settings of one subtask, and all that follows from them."""
 
     registry = Registry(
@@ -102,7 +102,8 @@ class Objective(Part, OpenSection):
     """Among a run's subtasks, the lowest defines an epoch and ranks checkpoints."""
     network: ClassVar[type[Model]]
     """The kind of model that it can train."""
-    closes_source: ClassVar[bool] = False
+    appends_source_eos: ClassVar[bool] = False
+    """Whether the transcript that it reads ends in `</s>`."""
 
     weight: PositiveFloat = 1.0
     """Multiplies the subtask's summed loss."""
@@ -200,7 +201,7 @@ class Objective(Part, OpenSection):
         if "source" in self.uses:
             example.source = item.tokens("source")
             example.has_source = len(example.source) > 0
-            if self.closes_source or not example.has_source:
+            if self.appends_source_eos or not example.has_source:
                 example.source = np.append(example.source, vocabulary.source.eos)
         if "target" in self.needs:
             prompt = np.array(vocabulary.prompt(item.corpus.language), int)

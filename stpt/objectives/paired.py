@@ -20,7 +20,7 @@ from stpt.objectives.s2t import S2t
 class Paired(S2t):
     order = 0
     network = SpeechTextModel
-    closes_source = True
+    appends_source_eos = True
 
     shuffle_words: Literal[0] = 0
     max_seconds: PositiveFloat = 50.0

@@ -50,9 +50,11 @@ class S2t(SpeechObjective):
         return example
 
     def loss(self, model: SpeechModel, batch: Batch) -> Loss:
-        trip = batch.forward_pass()
-        loss = decoder_loss(model, batch, model.encode(batch.speech, trip), self.label_smoothing)
-        return loss._replace(layers=trip.layers)
+        forward_pass = batch.forward_pass()
+        loss = decoder_loss(
+            model, batch, model.encode(batch.speech, forward_pass), self.label_smoothing
+        )
+        return loss._replace(layers=forward_pass.layers)
 
     def for_validation(self, name: str) -> tuple[str, Objective]:
         """Whatever decodes speech is validated as it is used: on the speech alone."""

@@ -67,17 +67,22 @@ class Ssl(SpeechObjective):
         return batch.masks.count
 
     def loss(self, model: PhonemeModel, batch: Batch) -> Loss:
-        trip, frames = replace(batch.forward_pass(), residual_dropout=False), batch.speech.frames
+        forward_pass, frames = (
+            replace(batch.forward_pass(), residual_dropout=False),
+            batch.speech.frames,
+        )
         embedded, mask = model.speech_encoder.embed(batch.speech), batch.masks.time
         assert mask is not None
-        masked = model.phoneme_states(embedded, frames, trip)
+        masked = model.phoneme_states(embedded, frames, forward_pass)
         if self.criterion == "contrastive":
             loss, correct = model.compiled(contrastive_loss)(
                 masked, embedded, frames, mask, batch.distractors, self.temperature
             )
             return Loss(loss, {"acc": correct / batch.masks.count})
         with torch.no_grad():
-            clean = model.phoneme_states(embedded, frames, replace(trip, masks=Masks(), layers=[]))
+            clean = model.phoneme_states(
+                embedded, frames, replace(forward_pass, masks=Masks(), layers=[])
+            )
         loss, agreed, perplexity = model.compiled(masked_divergence)(
             clean, masked, model.phoneme_table.detach(), mask
         )

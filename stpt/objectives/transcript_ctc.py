@@ -38,6 +38,10 @@ class _HeadSettings(Section):
 
 
 class TranscriptHeadConfig(HeadConfig, _HeadSettings):
+    def check_model(self, model: SpeechModelConfig) -> None:
+        if not 1 <= (self.layer or model.encoder_config.layers) <= len(model.layer_widths):
+            raise ValueError(f"transcript_ctc needs a layer from 1 to {len(model.layer_widths)}")
+
     def build(self, model: SpeechModelConfig, vocabulary: Vocabulary) -> "TranscriptHead":
         layer = self.layer or model.encoder_config.layers
         width, tokenizer = model.layer_widths[layer - 1], vocabulary.transcript_tokenizer
@@ -78,11 +82,11 @@ class TranscriptCtc(Auxiliary, _HeadSettings):
     def check_use(self, objective: Objective, model: ModelConfig) -> None:
         if not (isinstance(model, SpeechModelConfig) and {"speech", "target"} <= objective.needs):
             raise ValueError("is for subtasks that decode speech")
-        if not 1 <= (self.layer or model.encoder_config.layers) <= len(model.layer_widths):
-            raise ValueError(f"needs a layer from 1 to {len(model.layer_widths)}")
 
     def add_to_example(self, example: Example, item: Item) -> None:
-        example.transcript = item.tokens("transcript")
+        labels = item.tokens("transcript")
+        # No sound stands for the space before the first word.
+        example.transcript = labels[1:] if self.units == "characters" else labels
 
     def add_to_batch(self, batch: Batch, examples: Sequence[Example]) -> None:
         # One label more, so that a batch without any transcript still has a column.

@@ -4,13 +4,15 @@ from pathlib import Path
 
 from stpt.align.choose import check_aligner
 from stpt.align.mfa import require_mfa
-from stpt.core.errors import UserError
+from stpt.core.errors import UserError, some
+from stpt.core.outputs import read_stamp
 from stpt.core.settings import split_words
 from stpt.decode.config import DecodeConfig
 from stpt.pipeline.graph import Graph, Training
 from stpt.pipeline.options import DECODING, PACKING
 from stpt.pipeline.planner import Planner
-from stpt.storage.dump import alignment_dir, transcript_dir
+from stpt.storage.dump import alignment_dir, token_dir, transcript_dir
+from stpt.storage.store import Store
 from stpt.text.tokenizer import find_tokenizer
 
 
@@ -23,7 +25,10 @@ def check(planner: Planner, graph: Graph) -> None:
     if 4 in graph.stages and graph.preparation.aligned:
         check_aligner(options.aligner, options.src_lang, bool(options.alignments))
         runs_here = options.cmd_backend == "local" and not options.dry_run
-        if options.aligner == "mfa" and runs_here:
+        is_done = all(
+            alignment_dir(planner.text, name).exists() for name in graph.preparation.aligned
+        )
+        if options.aligner == "mfa" and runs_here and not is_done:
             require_mfa()
     for training in planner.configs:
         if training.number in graph.stages:
@@ -58,13 +63,31 @@ def _check_needs(planner: Planner, training: Training) -> None:
                 f"{where} needs transcripts in {config.model.source_units}, which --method "
                 f"{options.method} does not prepare; use --method {config.model.method}"
             )
-    needed = [alignment_dir(training.text, name) for name in planner.aligned_sets(training)]
-    if options.aligner == "none" and needed and not any(map(Path.exists, needed)):
+    unaligned = [
+        name
+        for name in planner.aligned_sets(training)
+        if not alignment_dir(training.text, name).exists() and _may_be_aligned(training.text, name)
+    ]
+    if unaligned and options.aligner == "none":
         raise UserError(f"{training.config} needs alignments; choose an --aligner other than none")
+    if options.dry_run:
+        return  # Its inputs need not exist yet.
+    if unaligned and 4 not in options.stages:
+        raise UserError(
+            f"{training.config} needs {some(unaligned)} aligned; "
+            "run the same command with --stage 2 --stop_stage 4 first"
+        )
     units = config.transcript_units
-    is_prepared = 3 in options.stages or options.dry_run
-    if units and not is_prepared and not transcript_dir(training.text, units).exists():
+    if units and 3 not in options.stages and not transcript_dir(training.text, units).exists():
         raise UserError(
             f"{training.config} needs the transcripts in {units}; "
             "run the same command with --stage 3 --stop_stage 3 first"
         )
+
+
+def _may_be_aligned(text: Path, name: str) -> bool:
+    """Unless stage 3 has found that the set has no transcripts, or no speech."""
+    tokens = token_dir(text, name)
+    return not tokens.exists() or bool(
+        Store.exists(tokens / "source") and read_stamp(tokens, 3)["ids"]
+    )

@@ -14,12 +14,14 @@ from stpt.pipeline.graph import Decoding, Graph, Preparation, Tokenising, Traini
 from stpt.pipeline.options import DECODING, TRAINING_STAGES, Options
 from stpt.storage.datadir import DataDir
 from stpt.storage.dump import transcript_dir
-from stpt.storage.model_folder import find_model
-from stpt.text.vocabulary import TRANSCRIPT
+from stpt.storage.model_folder import MODEL, find_model
+from stpt.text.tokenizer import find_tokenizer
+from stpt.text.vocabulary import TRANSCRIPT, Vocabulary
 from stpt.train.config import TrainConfig
 
 _DATA = Path("data")
 _CLASS = re.compile(r"([\w.]+):\w+")
+_LANGUAGE_MODEL = Stage("lm", is_separate=True)
 _WITH_NEEDS = {3, 4}
 """The stages whose work follows from the training configurations."""
 
@@ -37,11 +39,11 @@ class Planner:
         )
         self.finetune_sets = options.sets(options.finetune_set) or self.sets.train
         self.test, self.text_test = map(options.sets, (options.test_sets, options.text_test_sets))
-        self.corpus_name = f"{options.src_lang}_" * (options.src_lang != "en") + "-".join(
-            options.languages
-        )
+        spoken = "" if options.src_lang == "en" else f"{options.src_lang}_"
+        self.corpus_name = spoken + "-".join(options.languages)
         self.audio = options.dumpdir / options.feats_type
         self.text = options.dumpdir / f"text_{self.corpus_name}"
+        self.asr_text = options.dumpdir / f"asr_text_{self.corpus_name}"
         self.given = Path(options.init_model) if options.init_model else None
         self.stages: dict[str, Stage] = {stage.name: stage for stage in self._configured_stages()}
         self.trainings = list(self._trainings())
@@ -75,8 +77,14 @@ class Planner:
         return {
             each: TrainConfig.load(each.config, split_words(each.overrides))
             for each in self.trainings
-            if each.number in stages or stages & _WITH_NEEDS
+            if each.number in stages or (stages & _WITH_NEEDS and not self._waits_for_a_model(each))
         }
+
+    def _waits_for_a_model(self, training: Training) -> bool:
+        """`model:` may name the folder of a stage that has yet to run."""
+        model = read_settings(training.config, split_words(training.overrides)).get("model")
+        untrained = (each.folder for each in self.trainings if not (each.folder / MODEL).exists())
+        return isinstance(model, str) and any(map(Path(model).is_relative_to, untrained))
 
     def aligned_sets(self, training: Training) -> Iterator[str]:
         sets = self.sets.model_copy(update={"train": training.train})
@@ -87,9 +95,7 @@ class Planner:
     # Stages 5 to 8.
 
     def _configured_stages(self) -> Iterator[Stage]:
-        own = {stage.name: stage for stage in self.method.stages()} | {
-            "lm": Stage("lm", is_separate=True)
-        }
+        own = {stage.name: stage for stage in (*self.method.stages(), _LANGUAGE_MODEL)}
         for name in TRAINING_STAGES:
             if not self.options.training(name)[0] or (name == "bitext" and not self.sets.text_only):
                 continue
@@ -118,9 +124,7 @@ class Planner:
                 folder=folder,
                 config=config,
                 overrides=overrides,
-                text=self.text.with_name(f"asr_{self.text.name}")
-                if stage.is_recogniser
-                else self.text,
+                text=self.asr_text if stage.is_recogniser else self.text,
                 train=self.finetune_sets if name == "finetune" else self.sets.train,
                 init=() if stage.is_separate else starts,
             )
@@ -181,17 +185,16 @@ class Planner:
         yield main
         for training, config in self.configs.items():
             spoken: dict[str, Any] = {"languages": (options.src_lang,), "source": "none"}
-            if training.text != self.text:
+            if training.text == self.asr_text:
                 own = {"folder": training.text, "size": options.asr_nbpe, "source": main.source}
                 yield main.model_copy(update=spoken | own)
             if units := config.transcript_units:
-                given = main.from_model and find_model(main.from_model) / TRANSCRIPT
                 own = {
                     "folder": transcript_dir(training.text, units),
                     "token_type": units,
                     "learnt_from": trained,
                     "sets": labelled,
-                    "from_model": given if given and given.is_dir() else None,
+                    "from_model": _transcript_vocabulary(main.from_model, units),
                 }
                 yield main.model_copy(update=spoken | own)
 
@@ -231,6 +234,14 @@ class Planner:
                 values = flatten(read_settings(each.config, split_words(each.overrides)))
                 names += [value for _, value in values]
         return {match[1] for name in names if (match := _CLASS.fullmatch(str(name)))}
+
+
+def _transcript_vocabulary(model: Path | None, units: str) -> Path | None:
+    """The folder of the model's own, if it is in these units."""
+    folder = model and find_model(model)
+    transcript = folder and Vocabulary.load(folder).transcript
+    is_same = transcript and type(transcript.target) is find_tokenizer(units)
+    return folder / TRANSCRIPT if folder and is_same else None
 
 
 def _distinct[T](*items: T) -> tuple[T, ...]:

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from stpt.core.errors import UserError, some
 from stpt.core.files import read_lines, read_table
 from stpt.core.unicode import tidy
+from stpt.text.moses import as_written
 from stpt.text.symbols import UNSPACED
 
 MAX_WORDS = 200_000
@@ -42,8 +43,10 @@ def read_resegmented(
         references = list(
             map(tidy, read_lines(reference) if plain else read_table(reference).values())
         )
+        references = list(as_written(reference, references))
         return references, resegment(references, tidy(" ".join(read_lines(hypothesis))), language)
     texts, outputs, places = map(read_table, (reference, hypothesis, segments))
+    texts = dict(zip(texts, as_written(reference, [*texts.values()]), strict=True))
     talks = defaultdict(list)
     for key, text in texts.items():
         try:

@@ -27,7 +27,8 @@ class SentencePieceTokenizer(Tokenizer):
 
     @classmethod
     def train(cls, sentences: Sequence[str], options: TokenizerOptions) -> Self:
-        return cls(*train_subwords(sentences, options.token_type, options.size, options.tags))
+        kind = options.token_type.replace("sentencepiece", "unigram")
+        return cls(*train_subwords(sentences, kind, options.size, options.tags))
 
     @classmethod
     def load(cls, folder: Path, symbols: Sequence[str]) -> Self:

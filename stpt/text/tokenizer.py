@@ -16,6 +16,7 @@ from stpt.text.symbols import SPECIALS, WORD_START, language_tag
 _SUBWORDS = "stpt.text.subwords:SentencePieceTokenizer"
 TOKENIZERS = Registry(
     "tokenizers",
+    sentencepiece=_SUBWORDS,
     unigram=_SUBWORDS,
     bpe=_SUBWORDS,
     char=_SUBWORDS,

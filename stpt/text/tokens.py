@@ -13,6 +13,7 @@ from stpt.storage.store import StoreWriter
 from stpt.text.corpus import Sentences, TextCorpus
 from stpt.text.g2p import Pronunciation
 from stpt.text.language import spoken_language
+from stpt.text.tokenizer import Tokenizer
 from stpt.text.units import PhonemeTokenizer
 from stpt.text.vocabulary import Vocabulary
 from stpt.text.word_cache import WordCache
@@ -41,10 +42,13 @@ class TokenWriter:
             if self.in_phonemes
             else spoken_language(vocabulary.source_language, entries, mark_events=False)
         )
+        self.has_given_targets = (
+            isinstance(vocabulary.target, PhonemeTokenizer) and PHONEMES in corpus.files
+        )
         self.targets = {
             language: store(f"target.{language}", len(vocabulary.target))
             for language in vocabulary.languages
-            if language in corpus.files
+            if language in corpus.files or self.has_given_targets
         }
         self.has_given_phonemes = self.in_phonemes and PHONEMES in corpus.files
         transcribed = (
@@ -64,17 +68,19 @@ class TokenWriter:
         return {word: self.language.pronounce(word) for word in self.spoken_words}
 
     def write(self, batch: Sentences) -> Iterator[Note]:
-        ids, sentences = batch
+        sentences = batch.sentences
         for language, writer in self.targets.items():
-            tokens, lengths = self._subwords.encode(sentences[language])
+            if self.has_given_targets:
+                tokens, lengths = self._encode_given(batch, self.vocabulary.target)
+            else:
+                tokens, lengths = self._subwords.encode(sentences[language])
             writer.extend_flat(tokens, lengths)
             yield from _note_empty(batch, lengths, f"the target in {language} is empty")
         if self.source is None:
             return
         transcripts = sentences.get(self.vocabulary.source_language, ())
         if self.has_given_phonemes:
-            rows = list(map(self._encode_given, ids, sentences[PHONEMES]))
-            tokens, lengths = np.concatenate(rows), np.array(list(map(len, rows)))
+            tokens, lengths = self._encode_given(batch, self._phonemes)
         else:
             tokens, lengths = self._transcripts.encode(transcripts)
         self.source.extend_flat(tokens, lengths)
@@ -93,14 +99,19 @@ class TokenWriter:
             return self._phonemes.encode(text)
         return self.vocabulary.target.encode(" ".join(self.language.words(text)))
 
-    def _encode_given(self, key: object, phonemes: str) -> np.ndarray:
-        try:
-            return np.array([self._phonemes.ids[p] for p in phonemes.split()], int)
-        except KeyError as unknown:
-            raise UserError(
-                f"{self.corpus.files[PHONEMES]}: {key}: {unknown} is not in the inventory; "
-                "write stress-marked ARPAbet, such as `▁K AE1 T`"
-            ) from None
+    def _encode_given(
+        self, batch: Sentences, tokenizer: Tokenizer
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows = []
+        for key, phonemes in zip(batch.ids, batch.sentences[PHONEMES], strict=True):
+            try:
+                rows.append(np.array([tokenizer.ids[p] for p in phonemes.split()], int))
+            except KeyError as unknown:
+                raise UserError(
+                    f"{self.corpus.files[PHONEMES]}: {key}: {unknown} is not in the inventory; "
+                    "write stress-marked ARPAbet, such as `▁K AE1 T`"
+                ) from None
+        return np.concatenate(rows), np.array(list(map(len, rows)))
 
 
 def _note_empty(batch: Sentences, lengths: np.ndarray, reason: str) -> Iterator[Note]:

@@ -27,7 +27,8 @@ class CharacterTokenizer(Tokenizer):
         return cls([*SPECIALS, *options.tags, WORD_START, *sorted(characters)])
 
     def encode(self, text: str) -> list[int]:
-        return [self.ids.get(each, self.unknown) for each in WORD_START.join(text.split())]
+        spelt = "".join(WORD_START + word for word in text.split())
+        return [self.ids.get(character, self.unknown) for character in spelt]
 
 
 class PhonemeTokenizer(Tokenizer):

@@ -34,9 +34,11 @@ class Vocabulary:
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = read_json(folder / _FILE)
-        name, symbols = stored.pop("tokenizer", "unigram"), stored.pop("pieces")
+        name, symbols = stored.pop("tokenizer", "sentencepiece"), stored.pop("pieces")
         target = find_tokenizer(name, stored=True).load(folder, symbols)
-        transcript = cls.load(folder / TRANSCRIPT) if (folder / TRANSCRIPT).is_dir() else None
+        transcript = (
+            cls.load(folder / TRANSCRIPT) if (folder / TRANSCRIPT / _FILE).exists() else None
+        )
         return cls(target, **stored, transcript=transcript)
 
     def save(self, folder: Path) -> None:
@@ -46,6 +48,8 @@ class Vocabulary:
         self.target.save(folder)
         if self.transcript:
             self.transcript.save(folder / TRANSCRIPT)
+        else:  # An abandoned run in this folder may have left one.
+            (folder / TRANSCRIPT / _FILE).unlink(missing_ok=True)
 
     @property
     def digest(self) -> str:

@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from stpt.components.config import HeadConfig
+from stpt.components.config import HeadConfig, SpeechModelConfig
 from stpt.components.model import Model
 from stpt.components.transformer import Transformer
 from stpt.components.wav2vec_encoder import Wav2vecConfig
-from stpt.core.parts import OpenSection
+from stpt.core.choices import OpenSection
 from stpt.core.settings import Rate, Section
 from stpt.interop.wav2vec import adopt_architecture
 from stpt.methods.folder import read_architecture
@@ -131,7 +131,9 @@ class TrainConfig(Section):
         if self.wav2vec is None:
             return self
         model = adopt_architecture(self.model, self.wav2vec).to_dict()
-        return self.check(self.to_dict() | {"model": model}, f"with wav2vec: {self.wav2vec}")
+        settled = self.to_dict() | {"model": model, "wav2vec": None}
+        checked = self.check(settled, f"with wav2vec: {self.wav2vec}")
+        return checked.model_copy(update={"wav2vec": self.wav2vec})
 
     @classmethod
     def resolve(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -157,7 +159,7 @@ class TrainConfig(Section):
         if not subtasks or not all(issubclass(network, each.network) for each in subtasks.values()):
             known = ", ".join(objectives_of(network))
             raise ValueError(f"subtasks: {method} trains some of {known}")
-        encoder = getattr(self.model, "speech_encoder", None)
+        encoder = getattr(self.model, "encoder_config", None)
         if self.wav2vec and not (
             isinstance(encoder, Wav2vecConfig) and isinstance(encoder.layer_type, Transformer)
         ):
@@ -171,6 +173,10 @@ class TrainConfig(Section):
                 raise ValueError(
                     f"subtasks.{name} needs a method that reads and aligns transcripts"
                 )
+        # With `wav2vec`, the encoder's layers are not known until `with_pretrained_shapes`.
+        if isinstance(self.model, SpeechModelConfig) and not self.wav2vec:
+            for head in self.model.output_heads.values():
+                head.check_model(self.model)
         return self
 
 

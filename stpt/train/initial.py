@@ -1,7 +1,7 @@
 """The weights that a run takes over from earlier models. A mismatch is refused, never skipped."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from stpt.components.config import ModelConfig, SpeechModelConfig
 from stpt.components.model import Model
@@ -22,8 +22,10 @@ def inherited_weights(model: Model, config: TrainConfig, sources: tuple[Path, ..
         raise UserError(f"the model has no part '{part}'; {suggest(part, sorted(own_parts))}")
     inherited: Weights = {}
     if config.wav2vec:
-        inherited = wav2vec.read_speech_encoder(config.wav2vec)
-        check_weights(model, inherited, {"speech_encoder"}, Path(config.wav2vec))
+        part = cast(SpeechModelConfig, config.model).encoder_key
+        weights = wav2vec.read_speech_encoder(config.wav2vec)
+        inherited = {part + key.removeprefix(part_of(key)): each for key, each in weights.items()}
+        check_weights(model, inherited, {part}, Path(config.wav2vec))
     for folder in map(find_model, sources):
         theirs, weights = read_architecture(folder), read_tensors(folder / WEIGHTS)
         parts = set(map(part_of, weights)) - set(Description.read(folder).untrained)
@@ -63,17 +65,17 @@ def _check_settings(there: ModelConfig, here: ModelConfig, parts: set[str], fold
 
 
 def _settings_of_parts(config: ModelConfig, parts: set[str]) -> dict[str, Any]:
-    """The `shapeless` ones."""
+    """Those that must match."""
     key = getattr(config, "encoder_key", None)
-    settings = {} if parts <= {key, "cmvn"} else _shapeless(config, skip=key)
+    settings = {} if parts <= {key, "cmvn"} else _to_match(config, skip=key)
     if isinstance(config, SpeechModelConfig) and key in parts:
         encoder = config.encoder_config
-        settings[config.encoder_key] = _shapeless(encoder) | {
-            "layer": _shapeless(encoder.shape(config), skip=key)
+        settings[config.encoder_key] = _to_match(encoder) | {
+            "layer": _to_match(encoder.shape(config), skip=key)
         }
     return dict(flatten(settings))
 
 
-def _shapeless(section: Section, skip: str | None = None) -> dict[str, Any]:
-    nested = {k: _shapeless(v) for k, v in section if isinstance(v, Section) and k != skip}
-    return nested | {key: getattr(section, key) for key in section.shapeless}
+def _to_match(section: Section, skip: str | None = None) -> dict[str, Any]:
+    nested = {k: _to_match(v) for k, v in section if isinstance(v, Section) and k != skip}
+    return nested | section.settings_to_match()

@@ -13,12 +13,12 @@ from collections.abc import Iterator, Sequence
 from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 
 import filelock
 import torch.distributed
 
 from stpt.core.errors import Interrupted, UserError, reporting_errors
+from stpt.core.files import cache_folder
 from stpt.core.process import tune_process
 from stpt.core.progress import configure_logging
 from stpt.nn.device import choose_device
@@ -87,8 +87,7 @@ def _sole_writer(job: TrainingJob) -> Iterator[None]:
 
 def _run_rank(experiment: Experiment, gpu: bool) -> None:
     # PyTorch's default is under /tmp, which the next job's node would not have.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stpt", "compiled")
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _USERS_COMPILE_CACHE or str(cache)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _USERS_COMPILE_CACHE or str(cache_folder("compiled"))
     # Takes seconds, so only when there is work; and it lists optional packages that it lacks.
     with contextlib.redirect_stderr(io.StringIO()), _hidden("transformers"):
         from stpt.train.task import SpeechTextTask

@@ -1,4 +1,4 @@
-"""Footprint batches to the GPU's memory, and tries the largest before the run starts."""
+"""Fits batches to the GPU's memory, and tries the largest before the run starts."""
 
 from typing import Any
 

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,37 +33,41 @@ class FlatAdamW(torch.optim.AdamW):
             trained[0][0].new_zeros(sum(sizes)) for _ in range(4)
         )
         self.moments = dict(zip(("exp_avg", "exp_avg_sq"), moments, strict=True))
+        places = map(slice, accumulate([0, *sizes]), accumulate(sizes))
         self._matrices: dict[tuple[Treatment, torch.Size], list[Matrix]] = defaultdict(list)
         stretches: dict[Treatment, list[slice]] = defaultdict(list)
-        for (parameter, treatment), (start, stop) in zip(
-            trained, pairwise(accumulate([0, *sizes])), strict=True
-        ):
-            own = slice(start, start + parameter.numel())
-            parameter.data = self.weights[own].view_as(parameter).copy_(parameter.data)
-            parameter.grad = self.gradient[own].view_as(parameter)
+        for (parameter, treatment), place in zip(trained, places, strict=True):
+            matrix = self._adopt(parameter, place)
             if treatment.by_muon:
-                buffers = self.weights, self.gradient, self.moments["exp_avg"]
-                matrix = Matrix(*(each[own].view(len(parameter), -1) for each in buffers))
                 self._matrices[treatment, matrix.weight.shape].append(matrix)
-                continue
-            if stretches[treatment] and stretches[treatment][-1].stop == start:
-                start = stretches[treatment].pop().start
-            stretches[treatment].append(slice(start, stop))
-        self._stretches = {nn.Parameter(self.weights[s]): s for s in chain(*stretches.values())}
-        tensors = iter(self._stretches)
-        settings = [
-            {"params": list(islice(tensors, len(own))), "peak": treatment.lr, **treatment._asdict()}
-            for treatment, own in stretches.items()
-        ]
-        super().__init__(
-            settings or [{"params": [], "peak": 0}], config.lr, config.betas, fused=True
-        )
-        for tensor, own in self._stretches.items():
-            state = {name: moment[own] for name, moment in self.moments.items()}
+            elif stretches[treatment] and stretches[treatment][-1].stop == place.start:
+                stretches[treatment].append(slice(stretches[treatment].pop().start, place.stop))
+            else:
+                stretches[treatment].append(place)
+
+        self._stretches: dict[Tensor, slice] = {}
+        settings: list[dict[str, Any]] = []
+        for treatment, own in stretches.items():
+            tensors = {nn.Parameter(self.weights[place]): place for place in own}
+            settings.append({"params": list(tensors), "peak": treatment.lr, **treatment._asdict()})
+            self._stretches.update(tensors.items())
+        settings = settings or [{"params": [], "peak": config.lr}]  # All of them may be Muon's.
+        super().__init__(settings, config.lr, config.betas, fused=True)
+        for tensor, place in self._stretches.items():
+            state = {name: moment[place] for name, moment in self.moments.items()}
             self.state[tensor] = {"step": self.gradient.new_zeros(()), **state}
         self.config = config
         self._thawing = [(p, each.frozen_until) for p, each in trained if each.frozen_until]
         self.begin_update(1)
+
+    def _adopt(self, parameter: nn.Parameter, place: slice) -> Matrix:
+        """Moves it into the buffers."""
+        buffers = self.weights, self.gradient, self.moments["exp_avg"]
+        weight, gradient, momentum = (each[place][: parameter.numel()] for each in buffers)
+        parameter.data = weight.view_as(parameter).copy_(parameter.data)
+        parameter.grad = gradient.view_as(parameter)
+        rows = parameter.shape[0] if parameter.dim() else 1
+        return Matrix(*(each.view(rows, -1) for each in (weight, gradient, momentum)))
 
     def begin_update(self, update: int) -> None:
         """Freezes or thaws parameters before the forward pass. `update` counts from 1."""

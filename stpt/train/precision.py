@@ -1,14 +1,18 @@
 """Whether a CPU trains a model faster in bf16."""
 
 import math
+import platform
 import time
 from itertools import product
 
+import filelock
 import torch
 
 from stpt.components.config import SpeechModelConfig
 from stpt.components.layer import LayerConfig
 from stpt.components.transformer import TransformerLayer
+from stpt.core.digests import digest
+from stpt.core.files import cache_folder, read_json, write_json
 from stpt.nn.device import autocast, cpu_has_bf16, onednn_matmuls
 from stpt.nn.packed import Layout
 from stpt.train.experiment import Experiment
@@ -31,11 +35,21 @@ def prefers_bf16(experiment: Experiment, ranks: Ranks) -> bool:
     )
     is_faster = progress.bf16_is_faster
     if is_possible and is_faster is None:
-        is_faster = bf16_gain(shape) > _LEAST_GAIN
+        is_faster = _remembered_gain(shape) > _LEAST_GAIN
     agreed = all(ranks.gather(is_possible and is_faster))
     if is_possible:
         progress.bf16_is_faster = agreed
     return agreed
+
+
+def _remembered_gain(shape: LayerConfig) -> float:
+    """Runs that are compared must not differ by the luck of a timing."""
+    name = digest(platform.node(), torch.__version__, shape.width, shape.heads, shape.ffn)
+    path = cache_folder("bf16") / f"{name}.json"
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_json(path, {"gain": bf16_gain(shape)})
+        return read_json(path)["gain"]
 
 
 def bf16_gain(shape: LayerConfig) -> float:

@@ -79,11 +79,15 @@ def read_progress(folder: Path) -> Progress | None:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had no description."""
+    """It had no description, and on a CPU it trained in float32."""
     config = stored["config"]
     description = {
         "model": config["model"],
         "untrained": stored["untrained"],
         "source_eos": (config["subtasks"]["t2t"] or {}).get("source_eos"),
     }
-    return stored | {"format_version": FORMAT_VERSION, "description": description}
+    return stored | {
+        "format_version": FORMAT_VERSION,
+        "description": description,
+        "bf16_is_faster": False,
+    }

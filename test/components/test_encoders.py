@@ -23,6 +23,7 @@ from stpt.nn.positions import rotate
 from stpt.objectives.batch import BatchShape, Footprint
 from stpt.storage.history import read_history
 from stpt.train import launch
+from stpt.train.experiment import Experiment
 
 SHAPE = BatchShape(capacity=Footprint(5, 300, 0, 0), longest=Footprint(1, 60, 0, 0))
 LAYERS = LayerConfig(width=16, heads=2, ffn=24, dropout=0, attention_dropout=0)
@@ -110,6 +111,24 @@ def test_mistakes_in_encoder_conf_are_named(conf, message):
     model = {"method": "s2t", "encoder": {"type": "espnet_conformer", "encoder_conf": conf}}
     with pytest.raises(UserError, match=message):
         Method.check(model, "yaml")
+
+
+def test_an_espnet_encoder_is_inherited_only_with_the_same_arithmetic(prepared, tmp_path):
+    def job(name, **conf):
+        encoder = {"type": "espnet_conformer", "encoder_conf": CONF | conf}
+        model, subtasks = (
+            {"method": "s2t", **toy.LAYERS, "encoder": encoder},
+            {"s2t": {"seconds": 2}},
+        )
+        init = [tmp_path / "first"] if conf else []
+        return toy.spec(prepared, tmp_path / name, model, subtasks, "max_updates=1", init=init)
+
+    launch.train(job("first"))
+    Experiment(job("second", dropout_rate=0.3, activation_type="swish"))
+    with pytest.raises(
+        UserError, match=r"encoder_conf\.activation_type is swish in .* and relu here"
+    ):
+        Experiment(job("second", activation_type="relu"))
 
 
 @pytest.mark.parametrize("name", ["conformer", *ESPNET])

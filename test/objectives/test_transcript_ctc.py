@@ -16,6 +16,7 @@ from stpt.cli.main import main
 from stpt.core.errors import UserError
 from stpt.core.files import read_json, read_table
 from stpt.core.unicode import tidy
+from stpt.interop.wav2vec import read_speech_encoder
 from stpt.text.normalise import english_words
 from stpt.text.tokenizer import TokenizerOptions
 from stpt.text.units import CharacterTokenizer
@@ -52,7 +53,7 @@ def test_it_adds_torchs_ctc_of_the_chosen_layer(
         said = read_table(root / "data/train/text")[example.id]
         model.encode(feed.collate([example]).speech)
         log_p = head.linear(head.norm(seen[-1])).view(-1, len(tokenizer)).log_softmax(1)
-        labels = torch.tensor(tokenizer.encode(said))
+        labels = torch.tensor(tokenizer.encode(said)[1:])
         expected += F.ctc_loss(log_p, labels, [len(log_p)], [len(labels)], reduction="sum")
     batch = feed.collate(examples)
     plain = feed.objective.loss(model, batch).total
@@ -122,3 +123,32 @@ def test_characters_survive_their_tokenizer(sentences):
     tokenizer = CharacterTokenizer.train([*sentences, "pʰa"], TokenizerOptions("characters", 0))
     for sentence in (*sentences, "pʰa"):
         assert tokenizer.decode(tokenizer.encode(sentence)) == sentence
+        assert tokenizer.starts_word[tokenizer.encode(sentence)].sum() == len(sentence.split())
+
+
+def test_given_phonemes_take_the_place_of_the_pronunciation(prepared, tmp_path):
+    root = shutil.copytree(prepared, tmp_path / "corpus")
+    keys = read_table(root / "data/dev/text")
+    (root / "data/dev/phonemes").write_text("".join(f"{key} ▁K AE1 T\n" for key in keys))
+    toy.prepare_transcripts(root, "phonemes")
+    subtasks = {"s2t": {"seconds": 4, "transcript_ctc": {"units": "phonemes"}}}
+    experiment = Experiment(toy.spec(root, tmp_path / "exp", toy.S2T, subtasks))
+    (corpus,) = experiment.valid_feeds["s2t"].corpora
+    assert experiment.vocabulary.transcript_tokenizer.decode(corpus.transcript[0]) == "K AE1 T"
+
+
+def test_it_reads_any_layer_of_a_pretrained_encoder(prepared, tmp_path):
+    toy.save_wav2vec(tmp_path / "wav2vec")
+    model = {"method": "s2t", **toy.LAYERS, "encoder": {"type": "wav2vec", "layers": 1}}
+
+    def built(layer):
+        subtasks = {"s2t": {"seconds": 4, "transcript_ctc": {"layer": layer}}}
+        job = toy.spec(prepared, tmp_path / "exp", model, subtasks, f"wav2vec={tmp_path}/wav2vec")
+        return Experiment(job).build_model()
+
+    stored = read_speech_encoder(str(tmp_path / "wav2vec"))[
+        "speech_encoder.projection.linear.weight"
+    ]
+    assert torch.equal(built(2).encoder.projection.linear.weight, stored)
+    with pytest.raises(UserError, match="needs a layer from 1 to 2"):
+        built(3)

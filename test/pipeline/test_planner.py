@@ -1,5 +1,7 @@
 """What each stage works on follows from the options, the method and the objectives' needs."""
 
+import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from recipe_runner import graph_of
 
 from stpt.core.errors import UserError
 from stpt.core.recipes import copy_recipe
+from stpt.pipeline import checks
 from stpt.pipeline.shell import assignments
+from stpt.storage.dump import alignment_dir
 
 
 @pytest.fixture
@@ -74,7 +78,7 @@ def test_transcripts_are_prepared_in_the_units_that_are_asked_for(plan):
 
 
 def test_a_tag_shares_the_stages_before_it(plan):
-    assert chain(plan("mini/stpt1", stage=6, tag="x")) == {
+    assert chain(plan("mini/stpt1", stage=6, tag="x", dry_run=True)) == {
         "text_de": [],
         "pretrain_de_x": ["text_de"],
         "finetune_de_x": ["pretrain_de_x"],
@@ -104,6 +108,7 @@ def test_a_given_model_is_decoded_into_a_folder_of_its_own(plan):
         ("mini/stpt1", {"method": "stp"}, "did you mean 'stpt'"),
         ("mini/stpt1", {"method": "stemm"}, "needs transcripts in phonemes.*--method stpt"),
         ("mini/stpt1", {"aligner": "none"}, "train_joint.yaml needs alignments"),
+        ("mini/stpt1", {"stage": 5}, "needs train, dev aligned"),
         ("mini/stpt1", {"aligner": "kaldi"}, "give --alignments"),
         ("mini/stpt1", {"aligner": "mfaa"}, "did you mean 'mfa'"),
         ("mini/stpt1", {"src_lang": "fr"}, "sphinx aligns English only"),
@@ -147,3 +152,28 @@ def test_users_text_stays_text_in_the_shell(plan):
         "*",
     ]
     assert not Path("ran").exists()
+
+
+def test_a_later_stage_may_name_a_model_that_is_not_trained_yet(plan):
+    graph = plan("mini/stpt1", stop_stage=6, finetune_args="model=exp/pretrain_de")
+    assert graph.preparation.aligned == ("train", "dev")
+
+
+def test_mfa_is_needed_only_until_everything_is_aligned(plan, monkeypatch):
+    monkeypatch.setattr(checks, "require_mfa", lambda: pytest.fail("asked for MFA"))
+    with pytest.raises(pytest.fail.Exception):
+        plan("mini/stpt1", aligner="mfa")
+    for name in ("train", "dev"):
+        alignment_dir(Path("dump/text_de"), name).mkdir(parents=True)
+    plan("mini/stpt1", aligner="mfa")
+
+
+def test_what_a_plugin_prints_is_not_part_of_the_plan(tmp_path):
+    copy_recipe("mini/s2t1", tmp_path / "recipe")
+    (tmp_path / "loud.py").write_text(
+        "from stpt.objectives.s2t import S2t\nprint('touch ran')\nclass Loud(S2t): ..."
+    )
+    run = ["./run.sh", "--print_plan", "true", "--finetune_args", "subtasks.s2t.type=loud:Loud"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    plan = subprocess.check_output(run, cwd=tmp_path / "recipe", env=environment)
+    assert json.loads(plan)["plugins"] == ["loud"]

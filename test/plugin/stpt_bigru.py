@@ -36,10 +36,10 @@ class BiGru(Encoder):
             nn.GRU(self.width, self.width // 2, bidirectional=True) for _ in range(config.layers)
         )
 
-    def forward(self, x: Tensor, frames: Layout, trip: ForwardPass | None) -> Tensor:
+    def forward(self, x: Tensor, frames: Layout, forward_pass: ForwardPass | None) -> Tensor:
         outputs = call_padded(self._run_padded, x, frames)
-        if trip:
-            trip.layers += [(output, frames) for output in outputs]
+        if forward_pass:
+            forward_pass.layers += [(output, frames) for output in outputs]
         return outputs[-1]
 
     def _run_padded(self, x: Tensor, lengths: Tensor) -> list[Tensor]:
@@ -93,8 +93,8 @@ class Direct(SpeechModel):
         self.norm = nn.LayerNorm(config.width)
         self.decoder = config.decoder.build(config, vocabulary.target, attends=True)
 
-    def encode(self, speech: Speech, trip: ForwardPass | None = None) -> Sequences:
-        states = self.listener.encode(self.listener.embed(speech), speech.frames, trip)
+    def encode(self, speech: Speech, forward_pass: ForwardPass | None = None) -> Sequences:
+        states = self.listener.encode(self.listener.embed(speech), speech.frames, forward_pass)
         return self.norm(states), speech.frames
 
 

@@ -200,3 +200,13 @@ def test_running_out_of_memory_names_the_batch(prepared, tmp_path, monkeypatch):
     monkeypatch.setattr(S2p, "loss", exhaust)
     with pytest.raises(UserError, match=r"a s2p batch of \d s \(train-\d+.*runtime.pack_seconds"):
         launch.train(toy.spec(prepared, tmp_path))
+
+
+def test_two_processes_share_muon_and_end_as_one(prepared, tmp_path):
+    subtasks, found = {"s2t": {"seconds": 5}}, []
+    for processes in (1, 2):
+        model, settings = toy.S2T | toy.NO_DROPOUT, "optim.muon_lr=0.01 optim.lr=1e-9"
+        spec = toy.spec(prepared, tmp_path / str(processes), model, subtasks, settings, valid=[])
+        launch.train(spec, processes=processes)
+        found.append(read_tensors(spec.folder / "model/model.safetensors"))
+    torch.testing.assert_close(*found, atol=2e-4, rtol=0)

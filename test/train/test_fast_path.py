@@ -45,6 +45,9 @@ def test_ctc_and_rdrop_give_the_same_update_on_fixed_shapes(prepared, tmp_path, 
     name = next(iter(RUNS[run][1]))
     # Too little dropout to drop anything, but R-Drop asks for some.
     added = f"subtasks.{name}.ctc=0.3 subtasks.{name}.rdrop=1 model.dropout=1e-9"
+    added += (
+        f" subtasks.{name}.transcript_ctc.layer=2 subtasks.{name}.transcript_ctc.labels_per_frame=6"
+    )
     fast, plain = (
         Stepper(prepared, tmp_path, run, f"{added} {each}")
         for each in ("runtime.compile=true runtime.pack_seconds=2.5", "")

@@ -20,13 +20,24 @@ WIDE = toy.S2T | {"width": 128}
 SUBTASKS = {"s2t": {"seconds": 2}}
 
 
+@pytest.fixture
+def gain_is(monkeypatch, tmp_path):
+    """As on a machine that has not been tried yet."""
+
+    def pretend(gain):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / f"cache_{gain}"))
+        monkeypatch.setattr(precision, "bf16_gain", lambda _: gain)
+
+    return pretend
+
+
 def prefers(prepared, folder, model=WIDE, overrides=""):
     return precision.prefers_bf16(
         Experiment(toy.spec(prepared, folder, model, SUBTASKS, overrides)), Ranks()
     )
 
 
-def test_it_is_chosen_only_where_it_is_there_and_faster(prepared, tmp_path, monkeypatch):
+def test_it_is_chosen_only_where_it_is_there_and_faster(prepared, tmp_path, monkeypatch, gain_is):
     for has_it, gain, model, expected in [
         (True, 1.5, WIDE, True),
         (True, 1.1, WIDE, False),
@@ -34,16 +45,24 @@ def test_it_is_chosen_only_where_it_is_there_and_faster(prepared, tmp_path, monk
         (False, 1.5, WIDE, False),
     ]:
         monkeypatch.setattr(precision, "cpu_has_bf16", lambda has_it=has_it: has_it)
-        monkeypatch.setattr(precision, "bf16_gain", lambda _, gain=gain: gain)
+        gain_is(gain)
         assert prefers(prepared, tmp_path, model) == expected
 
 
-def test_a_resumed_run_keeps_its_precision(prepared, tmp_path, monkeypatch, caplog):
+def test_runs_on_one_machine_agree(prepared, tmp_path, monkeypatch, gain_is):
+    monkeypatch.setattr(precision, "cpu_has_bf16", lambda: True)
+    gain_is(1.21)
+    assert prefers(prepared, tmp_path / "one")
+    monkeypatch.setattr(precision, "bf16_gain", lambda _: 1.19)
+    assert prefers(prepared, tmp_path / "another")
+
+
+def test_a_resumed_run_keeps_its_precision(prepared, tmp_path, monkeypatch, caplog, gain_is):
     caplog.set_level(logging.INFO, "stpt")
     monkeypatch.setattr(precision, "cpu_has_bf16", lambda: True)
     for name, gains in (("whole", {4: 2}), ("resumed", {2: 2, 4: 0.5})):
         for updates, gain in gains.items():
-            monkeypatch.setattr(precision, "bf16_gain", lambda _, gain=gain: gain)
+            gain_is(gain)
             launch.train(
                 toy.spec(prepared, tmp_path / name, WIDE, SUBTASKS, f"max_updates={updates}")
             )

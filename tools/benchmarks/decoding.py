@@ -70,6 +70,7 @@ def _time_ours(
     five_seconds = np.abs(index.lengths - 5 * RATE).argmin(keepdims=True)
     warm_up = decode(five_seconds)
     return {
+        "bf16": search.bf16,
         "audio_seconds_per_second": index.lengths[:count].sum() / RATE / decode(np.arange(count)),
         "latency_of_5_s_utterance": decode(five_seconds),
         "warm_up_seconds": warm_up,

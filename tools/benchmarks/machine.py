@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.cost import peak_gb
 from stpt.core.process import tune_process
-from stpt.nn.device import has_bf16, onednn_matmuls
+from stpt.nn.device import onednn_matmuls
 
 
 def _prepare_process() -> None:
@@ -47,10 +47,10 @@ def peak_memory(device: torch.device) -> float:
     return peak_gb()
 
 
-def matrix_rate(device: torch.device) -> float:
-    """GFLOP/s in a large product, in the precision that training uses."""
+def matrix_rate(device: torch.device, bf16: bool) -> float:
+    """GFLOP/s in a large product, in the workload's precision."""
     size, repeats = (8192, 20) if device.type == "cuda" else (2048, 5)
-    dtype = torch.bfloat16 if has_bf16(device) else torch.float32
+    dtype = torch.bfloat16 if bf16 else torch.float32
     matrix = torch.randn(size, size, device=device, dtype=dtype)
     with onednn_matmuls(device):
         product, seconds = matrix @ matrix, []
@@ -92,7 +92,7 @@ def summarise(
     device: torch.device, gflop: float, ours: dict[str, Any], peers: dict[str, dict[str, Any]]
 ) -> dict[str, Any]:
     """`gflop` is the workload's matrix operations for one second of audio."""
-    speed, rate = ours["audio_seconds_per_second"], isolated(matrix_rate, device)
+    speed, rate = ours["audio_seconds_per_second"], isolated(matrix_rate, device, ours["bf16"])
     result = {"device": describe(device), **ours, "matrix_gflops": rate}
     result["share_of_matrix_rate"] = speed * gflop / rate
     if peers:

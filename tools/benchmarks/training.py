@@ -20,6 +20,7 @@ from stpt.train.config import TrainConfig
 from stpt.train.experiment import Experiment
 from stpt.train.feed import Share
 from stpt.train.job import TrainingJob
+from stpt.train.progress import read_progress
 
 PEERS = {"stpt": ["padded"], "stemm": ["padded"], "s2t": ["transformers", "espnet"]}
 
@@ -38,7 +39,7 @@ def measure(
         ours = isolated(_time_ours, spec, device)
         timed, sizes = range(warm_up, total), workload.peer_batch_seconds[device.type]
         theirs = {
-            peer: isolated(_time_peer, f"{peer} {name}", spec, timed, sizes, device)
+            peer: isolated(_time_peer, f"{peer} {name}", spec, timed, sizes, device, ours["bf16"])
             for peer in PEERS[name] * peers
         }
     return {"workload": name} | summarise(device, workload.gflop_per_audio_second, ours, theirs)
@@ -53,7 +54,10 @@ def _time_ours(spec: TrainingJob, device: torch.device) -> dict[str, float]:
         elapsed = (record["update"] - before["update"]) * record["seconds_per_update"]
         seconds, audio = seconds + elapsed, audio + elapsed * record["audio_seconds_per_second"]
         waited += elapsed * record["share_waiting_for_data"]
+    progress, precision = read_progress(spec.folder), spec.config.runtime.precision
+    is_faster = has_bf16(device) or bool(progress and progress.bf16_is_faster)
     return {
+        "bf16": precision == "bf16" or (precision == "auto" and is_faster),
         "audio_seconds_per_second": audio / seconds,
         "share_waiting_for_data": waited / seconds,
         "warm_up_seconds": history[0]["time"] - started,
@@ -62,9 +66,14 @@ def _time_ours(spec: TrainingJob, device: torch.device) -> dict[str, float]:
 
 
 def _time_peer(
-    name: str, spec: TrainingJob, updates: range, sizes: tuple[int, ...], device: torch.device
+    name: str,
+    spec: TrainingJob,
+    updates: range,
+    sizes: tuple[int, ...],
+    device: torch.device,
+    bf16: bool,
 ) -> dict[str, float]:
-    """The best of the batch sizes. Batches are sorted by length, and held on the device."""
+    """In stpt's precision, at its best batch size. Batches are sorted, and held on the device."""
     from benchmarks.peers import MODELS, pad
 
     feeds = Experiment(spec).feeds
@@ -78,7 +87,7 @@ def _time_peer(
 
     def update(batches: list[tuple[str, dict[str, torch.Tensor]]]) -> None:
         for subtask, batch in batches:
-            with autocast(device, has_bf16(device)):
+            with autocast(device, bf16):
                 loss = getattr(model, subtask)(batch)
             (loss / 1000).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10)

@@ -8,5 +8,5 @@ subtasks:
     time_mask_span: 1
     time_mask: 0.05
     transcript_ctc: {weight: 2}
-optim: {lr: 2e-3, warmup: 100}
-max_updates: 2800
+optim: {lr: 2e-3, muon_lr: 4e-3, warmup: 100}
+max_updates: 2000

@@ -9,5 +9,5 @@ subtasks:
     channel_mask: 0
     kd: 0.5
     transcript_ctc: {weight: 1}
-optim: {lr: 1e-3, warmup: 50}
-max_updates: 800
+optim: {lr: 1e-3, muon_lr: 2e-3, warmup: 50}
+max_updates: 600

@@ -43,7 +43,9 @@ class Choice(Section):
         return values
 
 
-class Part(Choice):
+class Extension(Choice):
+    """A component, an objective or a head: whatever a `type` names."""
+
     selector = "type"
 
     type: str = ""
@@ -51,8 +53,8 @@ class Part(Choice):
 
 
 class OpenSection(Section):
-    """Besides its own keys, it takes any key that names a part of the kind `open_to`, and any
-    whose value has a `type`. A number is the part's `weight`; true, its defaults; and 0, false
+    """Besides its own keys, it takes any key that names an extension of the kind `open_to`, and any
+    whose value has a `type`. A number is its `weight`; true, its defaults; and 0, false
     or null leaves it out."""
 
     model_config = ConfigDict(extra="allow")
@@ -60,7 +62,7 @@ class OpenSection(Section):
 
     @classmethod
     def _read_other_key(cls, key: str, value: Any) -> dict[str, Any]:
-        if isinstance(value, Part):
+        if isinstance(value, Extension):
             return {key: value}
         if not ((isinstance(value, dict) and "type" in value) or key in cls.open_to):
             raise cls._unknown(key, cls.open_to.names())

@@ -1,5 +1,6 @@
-"""Naming parts in settings, and what a stored model may have imported."""
+"""Naming classes in settings, and what a stored model may have imported."""
 
+import json
 import shutil
 import sys
 
@@ -13,6 +14,7 @@ from stpt.methods.folder import read_architecture
 from stpt.methods.method import Method
 from stpt.objectives.s2t import S2t
 from stpt.objectives.t2t import T2t
+from stpt.objectives.transcript_ctc import TranscriptCtc
 from stpt.train.config import Subtasks, TrainConfig
 
 OUTSIDE = """
@@ -86,6 +88,7 @@ def test_an_installed_class_is_found_by_either_name(outside, tmp_path):
         ("model.encoder.layer_type.kernel=3", "layer_type: unknown key 'kernel'"),
         ("model.encoder.layer_type=conformer model.pre_norm=false", "needs pre_norm"),
         ("model.encoder.layers=3", "encoder_layers and encoder.layers are one setting"),
+        ("model.encoder.frontend.channels=8", "frontend.channels and encoder.frontend.channels"),
         ("subtasks.s2tt.seconds=1", "subtasks: unknown key 's2tt'; did you mean 's2t'"),
         ("subtasks.s2t.rdorp=1", "subtasks.s2t: unknown key 'rdorp'; did you mean 'rdrop'"),
         ("subtasks.s2t.ctc=1", "subtasks.s2t.ctc.weight: .*less than 1"),
@@ -107,3 +110,29 @@ def test_an_objective_can_be_used_twice_under_names_of_its_own():
         ("noisy", T2t),
         ("t2t", T2t),
     ]
+
+
+def test_overrides_keep_a_short_weight_and_remove_a_subtask_of_any_name(tmp_path):
+    subtasks = {"s2t": {"seconds": 1, "transcript_ctc": 2}, "mine": {"type": "s2t", "seconds": 2}}
+    settings = {"model": toy.S2T, "subtasks": subtasks, "max_updates": 1}
+    (tmp_path / "train.yaml").write_text(json.dumps(settings))
+    overrides = ["subtasks.mine=null", "subtasks.s2t.transcript_ctc.layer=1"]
+    (objective,) = TrainConfig.load(tmp_path / "train.yaml", overrides).subtasks.active.values()
+    assert objective.auxiliaries == {"transcript_ctc": TranscriptCtc(weight=2, layer=1)}
+
+
+def test_an_override_changes_one_setting_of_a_short_or_a_full_form():
+    s2t = {"seconds": 1, "specaugment": "sm", "transcript_ctc": {"units": "phonemes", "layer": 1}}
+    model = toy.S2T | {"encoder": {"layer_type": "conformer"}}
+    overrides = [
+        "subtasks.s2t.transcript_ctc=0.5",
+        "subtasks.s2t.specaugment.time_masks=7",
+        "model.encoder.layer_type.kernel=5",
+    ]
+    config = TrainConfig.load(
+        None, overrides, {"model": model, "subtasks": {"s2t": s2t}, "max_updates": 1}
+    )
+    objective, layer_type = config.subtasks.active["s2t"], config.model.encoder.layer_type
+    assert objective.transcript_ctc == TranscriptCtc(weight=0.5, units="phonemes", layer=1)
+    assert (objective.specaugment.time_masks, objective.specaugment.time_width) == (7, 70)
+    assert (layer_type.type, layer_type.kernel) == ("conformer", 5)
