@@ -144,7 +144,8 @@ def test_it_reads_any_layer_of_a_pretrained_encoder(prepared, tmp_path):
     def built(layer):
         subtasks = {"s2t": {"seconds": 4, "transcript_ctc": {"layer": layer}}}
         job = toy.spec(prepared, tmp_path / "exp", model, subtasks, f"wav2vec={tmp_path}/wav2vec")
-        return Experiment(job).build_model()
+        config = job.config.with_pretrained_shapes()
+        return Experiment(job.model_copy(update={"config": config})).build_model()
 
     stored = read_speech_encoder(str(tmp_path / "wav2vec"))[
         "speech_encoder.projection.linear.weight"
