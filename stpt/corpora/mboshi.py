@@ -50,4 +50,4 @@ def _read_split(folder: Path) -> list[Utterance]:
 
 def _as_written(french: str) -> str:
     """The corpus has `l&apos; eau`, and at times `l &apos;eau`, for `l'eau`."""
-    return re.sub(r" *' *", "'", html.unescape(french))
+    return re.sub(r"\s*'\s*", "'", html.unescape(french))

@@ -22,7 +22,7 @@ SMALL += ["--inference_args", "max_tokens=5"]
 @pytest.fixture(scope="module")
 def corpus(shared, tmp_path_factory):
     """A cut of it, with WAV files in its training part as its repository has."""
-    root, wanted = tmp_path_factory.mktemp("mboshi"), {"train": 33, "dev": 4}
+    root, wanted = tmp_path_factory.mktemp("mboshi"), {"train": 36, "dev": 4}
     with tarfile.open(shared / "data/mboshi.tar.gz") as archive:
         archive.extractall(root / "whole", filter="data")
     for split, count in wanted.items():
