@@ -43,6 +43,8 @@ class TargetCtc(Auxiliary):
                 "CTC reads the encoder, which is not told the target language; "
                 "train one language at a time, or set the subtask's ctc to 0"
             )
+        if any(map(vocabulary.prompt, vocabulary.languages)):
+            raise ValueError("CTC cannot write this tokenizer's prompt; set the subtask's ctc to 0")
 
     def loss(self, model: SpeechModel, batch: Batch, inner: Callable[[], Loss]) -> Loss:
         loss, target = inner(), batch.target

@@ -21,6 +21,8 @@ PHONEMES = "phonemes"
 """An optional file of `id ▁K AE1 T` lines, used in place of the transcript's pronunciation."""
 ALIGNMENT = "alignment"
 """An optional file of `id PHONEME END PHONEME END` lines, used in place of an aligner."""
+_ROOT_TRIES = 20
+"""One missing file should not make all the others look missing."""
 _CASES = ("tc", "lc", "lc.rm")
 """ESPnet's: true case, lower case, and lower case without punctuation."""
 
@@ -122,7 +124,7 @@ class DataDir:
 
     def resolve(self, audio: str) -> str:
         """A line of the listing, with a path that is right from the current folder."""
-        if self._root is None or not audio or is_pipe(audio):
+        if not _is_relative(audio) or self._root is None:
             return audio
         return str(self._root / audio)
 
@@ -130,16 +132,20 @@ class DataDir:
     def _root(self) -> Path | None:
         """Where relative paths start, if not here. ESPnet's start from its own recipe, which is
         one of the folders that hold the directory."""
-        first = next((audio for _, _, audio in read_entries(self.listing)), "")
-        file = entry_file(first)
-        if is_pipe(first) or file.exists():
-            return None
-        folders = (
-            folder
-            for own in (self.path.absolute(), self.path.resolve())
-            for folder in (own, *own.parents)
-        )
-        return next((folder for folder in folders if (folder / file).is_file()), None)
+        entries = (audio for _, _, audio in read_entries(self.listing))
+        files = map(entry_file, filter(_is_relative, entries))
+        owns = (self.path.absolute(), self.path.resolve())
+        folders = [folder for own in owns for folder in (own, *own.parents)]
+        for file in islice(files, _ROOT_TRIES):
+            if file.exists():
+                return None
+            if root := next((folder for folder in folders if (folder / file).is_file()), None):
+                return root
+        return None
+
+
+def _is_relative(audio: str) -> bool:
+    return bool(audio) and not (audio.startswith("/") or is_pipe(audio))
 
 
 def tokenised_language(path: Path) -> str | None:

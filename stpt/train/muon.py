@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from stpt.components.model import Model
 from stpt.methods.folder import part_of
+from stpt.nn.device import has_bf16
 from stpt.train.ranks import Ranks
 
 _MOMENTUM = 0.95
@@ -70,6 +71,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     is_tall, (a, b, c) = matrices.shape[1] > matrices.shape[2], _COEFFICIENTS
     x = matrices.mT if is_tall else matrices
     x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    x = x.bfloat16() if has_bf16(x.device) else x
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -200,6 +200,7 @@ def _prepare_device(model: Model, optimiser: FlatAdamW, factory: UpdateFactory) 
         memory = torch.cuda.get_device_properties(runtime.device).total_memory
         return fit_batch_limit(model, feed, runtime, memory)
 
+    buffers = [buffer.clone() for buffer in model.buffers()]
     optimiser.begin_update(factory.total)  # The last one thaws the most, and needs most memory.
     factory.plan_batches(fitted)
     runtime.accelerate(model)
@@ -211,6 +212,8 @@ def _prepare_device(model: Model, optimiser: FlatAdamW, factory: UpdateFactory) 
                 stop_compiling(error)
                 rehearse(model, feed, runtime, factory.limits[name])
         optimiser.gradient.zero_()
+        for buffer, before in zip(model.buffers(), buffers, strict=True):
+            buffer.copy_(before)  # Trial batches must leave no trace in a BatchNorm's statistics.
 
 
 def _judge(reporter: Reporter, journal: Journal | None, experiment: Experiment) -> float:

@@ -103,3 +103,12 @@ def test_a_directory_that_espnet_wrote(shared, tmp_path):
     assert vocabulary.target.decode(corpus.target[0]) == 'Es ist eine "Katze".'
     assert vocabulary.source.decode(corpus.source[0]) == "IH1 T S | AH0 | K AE1 T"
     assert corpus.speech.lengths.tolist() == [32000]
+
+
+def test_relative_paths_are_found_after_other_kinds_of_entry(tmp_path):
+    (folder := tmp_path / "data/train").mkdir(parents=True)
+    (tmp_path / "c.wav").touch()
+    entries = {"a": "/elsewhere/a.wav", "b": "missing.wav", "c": "c.wav"}
+    write_table(folder / "wav.scp", entries)
+    assert DataDir(folder).resolve("c.wav") == str(tmp_path / "c.wav")
+    assert DataDir(folder).resolve(entries["a"]) == entries["a"]

@@ -13,6 +13,7 @@ from stpt.nn import attention
 from stpt.nn.convolution import convolve
 from stpt.nn.dropout import dropout
 from stpt.nn.packed import Layout
+from stpt.nn.padded import call_padded
 from stpt.nn.transfer import TensorBuffer
 from stpt.objectives.batch import BatchShape, Footprint
 
@@ -173,3 +174,18 @@ def test_a_depthwise_convolution_equals_torchs(frames, kernel, padding):
         [each, *torch.autograd.grad(each, inputs, direction)] for each in (ours, plain)
     )
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@given(st.lists(length, min_size=1, max_size=12), st.booleans())
+def test_a_padded_module_sees_little_padding_and_its_rows_come_back_in_order(lengths, alone):
+    layout, padded_rows = Layout.of(lengths), []
+    x = torch.randn(layout.rows, 3)
+
+    def call(padded, own):
+        padded_rows.append(padded.shape[:2].numel())
+        return [padded.cumsum(1), padded * own[:, None, None]]
+
+    sums, scaled = call_padded(call, x, layout, alone)
+    torch.testing.assert_close(sums, torch.cat([each.cumsum(0) for each in x.split(lengths)]))
+    torch.testing.assert_close(scaled, torch.cat([each * len(each) for each in x.split(lengths)]))
+    assert sum(padded_rows) <= sum(lengths) * 4 / 3
