@@ -1,4 +1,4 @@
-# Sizes that a laptop trains in a quarter of an hour. The other files build on this one.
+# Sizes that a laptop trains in half an hour. The other files build on this one.
 model:
   width: 128
   heads: 4

@@ -1,4 +1,4 @@
-# STPT at a size that a laptop trains in a quarter of an hour. The other files build on this one.
+# STPT at a size that a laptop trains in half an hour. The other files build on this one.
 model:
   method: stpt
   sharing: pse
